@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ import msgspec
 import typer
 
 from faultbox.model.gpu_names import MOST_RANKS_ON_NCCL
-from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.outputs import HTML, JUNIT, Report
 
 
 class Format(str, Enum):
@@ -38,14 +39,15 @@ class Evidence(str, Enum):
     logs = "logs"
 
 
-def _spare_other_files(path: Path | None) -> Path | None:
-    """`--html a.log b.log` is an easy slip, and would cost the user a log."""
-    if path is not None and path.is_file():
-        with path.open("rb") as file:
-            head = file.read(16).lower()
-        if head and not head.startswith((b"<!doctype html", b"<?xml")):
-            raise InputError(f"{path}: this is no earlier report, so it is not overwritten; choose another name")
-    return path
+def _checked_as(report: Report) -> Callable[[Path | None], Path | None]:
+    """A file in the way is refused before the work, whose result would else be lost."""
+
+    def checked(path: Path | None) -> Path | None:
+        if path is not None:
+            report.check(path)
+        return path
+
+    return checked
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="With json, standard output holds JSON alone.")]
@@ -55,7 +57,7 @@ RulesOption = Annotated[
 ]
 JunitOption = Annotated[
     Path | None,
-    typer.Option("--junit", metavar="FILE", dir_okay=False, callback=_spare_other_files, help="Also write JUnit XML."),
+    typer.Option("--junit", metavar="FILE", dir_okay=False, callback=_checked_as(JUNIT), help="Also write JUnit XML."),
 ]
 HtmlOption = Annotated[
     Path | None,
@@ -63,7 +65,7 @@ HtmlOption = Annotated[
         "--html",
         metavar="FILE",
         dir_okay=False,
-        callback=_spare_other_files,
+        callback=_checked_as(HTML),
         help="Also write one self-contained page.",
     ),
 ]

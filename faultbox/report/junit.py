@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
-from faultbox.plumbing.files import write_atomically
+from faultbox.plumbing.outputs import JUNIT
 from faultbox.plumbing.text import printable
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
@@ -42,4 +42,4 @@ def write_junit(path: Path, suite_name: str, cases: Sequence[JunitCase]) -> None
             outcome.text = printable(case.details)
         elif case.details:
             ElementTree.SubElement(element, "system-out").text = printable(case.details)
-    write_atomically(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+    JUNIT.write(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

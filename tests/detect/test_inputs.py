@@ -163,5 +163,5 @@ def test_a_report_replaces_an_earlier_one_and_never_a_log(faultbox, tmp_path, co
     assert [faultbox(command, bundle, option, "report").code for _ in range(2)] == [0, 0]
     (tmp_path / "job.log").write_bytes(LOG)
     outcome = faultbox(command, bundle, option, "job.log")
-    assert (outcome.code, "not overwritten" in outcome.err) == (2, True)
+    assert (outcome.code, "did not write this" in outcome.err) == (2, True)
     assert (tmp_path / "job.log").read_bytes() == LOG

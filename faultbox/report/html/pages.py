@@ -10,8 +10,7 @@ from markupsafe import Markup
 from faultbox.bundle.records import Result
 from faultbox.grading.match import describe
 from faultbox.model.findings import Diagnosis
-from faultbox.plumbing.errors import InputError
-from faultbox.plumbing.files import write_atomically
+from faultbox.plumbing.outputs import HTML
 from faultbox.plumbing.text import numbered, printable
 from faultbox.report.html.case_view import case_of_bundle, case_of_paths
 from faultbox.report.results import recovery_figures
@@ -63,10 +62,7 @@ def _write(path: Path, template: str, **context: object) -> None:
     )
     environment.globals.update(describe=describe, numbered=numbered, recovery_figures=recovery_figures)
     page = environment.get_template(template).render(context)
-    try:
-        write_atomically(path, page.encode())
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    HTML.write(path, page.encode())
 
 
 def _harmless(value: object) -> str:
