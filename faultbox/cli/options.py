@@ -10,7 +10,7 @@ import msgspec
 import typer
 
 from faultbox.model.gpu_names import MOST_RANKS_ON_NCCL
-from faultbox.plumbing.outputs import HTML, JUNIT, Report
+from faultbox.plumbing.outputs import HTML, JUNIT, SealedFormat
 
 
 class Format(str, Enum):
@@ -39,7 +39,7 @@ class Evidence(str, Enum):
     logs = "logs"
 
 
-def _checked_as(report: Report) -> Callable[[Path | None], Path | None]:
+def _checked_as(report: SealedFormat) -> Callable[[Path | None], Path | None]:
     """A file in the way is refused before the work, whose result would else be lost."""
 
     def checked(path: Path | None) -> Path | None:

@@ -1,7 +1,7 @@
 """The one rule for all that faultbox writes: it destroys nothing that it cannot make again.
 
 - A result that the same command makes anew replaces an earlier one, if faultbox wrote that and nobody has changed it
-  since. `Report` is for a single file, and `Ledger` for several in a folder.
+  since. `SealedFormat` is for a single file, and `Ledger` for several in a folder.
 - Anything else is never replaced. `keep` is for a file, and `new_folder` for a folder.
 - If something is in the way, a name that the user typed is refused, and a name that faultbox chose gets a number.
 """
@@ -30,7 +30,7 @@ def in_the_way(path: Path, remedy: str = "choose another --out") -> InputError:
 
 
 @dataclass(frozen=True)
-class Report:
+class SealedFormat:
     """A sort of file that ends in a comment with its own digest, so that nothing need lie beside it."""
 
     start: bytes
@@ -62,8 +62,8 @@ class Report:
         return seal.end() == len(content) and seal[1].decode() == _digest(content[: seal.start()])
 
 
-HTML = Report(b"<!doctype html", " · faultbox</title>".encode())
-JUNIT = Report(b"<?xml", b'<testsuites><testsuite name="faultbox')
+HTML = SealedFormat(b"<!doctype html", " · faultbox</title>".encode())
+JUNIT = SealedFormat(b"<?xml", b'<testsuites><testsuite name="faultbox')
 
 
 @dataclass(frozen=True)
