@@ -5,6 +5,12 @@ from pathlib import Path
 import psutil
 
 
+def after_ranks(command="true"):
+    """A `job.command` that first starts the node's ranks, which import nothing and end at once."""
+    rank = "RANK=$((NODE_RANK * NPROC_PER_NODE + n - 1)) LOCAL_RANK=$((n - 1)) python3 -c pass"
+    return f"for n in $(seq $NPROC_PER_NODE); do {rank}; done; {command}"
+
+
 def not_passed(outcome):
     """Each result that is no pass, with its problems: what an assertion should show."""
     assert outcome.out, outcome.err

@@ -68,6 +68,7 @@ class Record(Struct, kw_only=True):
     started_at: float | None = None  # Seconds since the epoch.
     job_ended_well: bool | None = None
     ended_because: str = ""
+    too_few_ranks: str = ""  # If the job ended well without the ranks that its scenario describes, what it lacked.
     hint: str = ""  # What to try, unless the scenario passes.
     training: Training | None = None  # With `recovery`.
     harness_errors: list[str] = []

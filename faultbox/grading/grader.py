@@ -86,9 +86,12 @@ class Grader:
         if not errors and passes_on_absence:
             was_run = record.job_ended_well is not None
             errors = diagnosis.problems or (bundle.damage((file.job or Job()).nodes) if was_run else [])
+            errors = errors or ([record.too_few_ranks] if record.too_few_ranks else [])
         if errors:
             return replace(result, verdict="error", problems=errors)
 
+        if problems and record.too_few_ranks:
+            problems.append(record.too_few_ranks)
         if problems and record.ended_because:
             problems.append(f"faultbox stopped the job: {record.ended_because}")
         if file.known_gap is None:

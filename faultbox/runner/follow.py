@@ -38,6 +38,7 @@ def _snapshot(live: LiveJob, gates: Gates) -> Snapshot:
             for process in live.ranks.values()
         ],
         launchers=live.launchers,
+        a_fault_has_fired=gates.a_fault_has_fired,
         all_faults_struck=gates.all_faults_struck,
         is_healing=gates.is_healing,
         own_timeout=live.own_timeout,

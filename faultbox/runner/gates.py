@@ -52,6 +52,7 @@ class Gates:
         self._heal, self._keeps_timeouts = heal, keeps_timeouts
         self._healing: list[tuple[float, MidRunFault]] = []  # With the time at which each is due.
         self._has_faults = bool(faults)
+        self.a_fault_has_fired = any(not fault.waits_for_a_moment for fault in faults)
         self._scale = _ON_REAL_GPUS if on_real_gpus else 1
         self._fired: _Fired | None = None
         self.short_timeout: ShortTimeout | None = None
@@ -133,6 +134,7 @@ class Gates:
             timeout = self._job.timeout
         for fault in faults:
             self._fire(fault)
+            self.a_fault_has_fired = True
             self._healing += [(time.monotonic() + fault.lasts, fault)] if fault.lasts else []
         self._live.touch()
         ordered = [process for process in held if process.orders]

@@ -29,6 +29,10 @@ from faultbox.scenario.writing import as_yaml
 
 INTERRUPTED = "the run was interrupted"
 _FRESH_STORE_NOTE = f"each attempt got a fresh store; in production, use the c10d rendezvous with {FRESH_STORE}=1"
+_WHAT_A_RANK_IS = (
+    "a rank is a Python process that is given RANK and LOCAL_RANK or calls init_process_group, "
+    "and faultbox sees it only if the command keeps what PYTHONPATH holds"
+)
 _WANTS_CUDA = re.compile(
     "No CUDA GPUs are available|Found no NVIDIA driver|only supported with GPUs|CUDA driver version is insufficient"
     "|[Nn]o supported gpu backend|CUDAAccelerator can not run|_cuda_setDevice|Cannot access accelerator"
@@ -88,6 +92,7 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, record: Record, stop:
     else:
         closed = close_evidence(live, launch.cluster)
         stage.records, stage.pods, record.job_ended_well = closed.nodes, closed.pods, closed.job_ended_well
+        record.too_few_ranks = _too_few_ranks(plan, closed)
         _note_what_ran(plan, closed, bundle, record.result)
         record.result.notes = sorted({report.details["text"] for report in stage.reports("simulation-note")})
         record.result.notes += [_FRESH_STORE_NOTE] if live.attempt and _was_helped(launch) else []
@@ -164,6 +169,23 @@ def _note_what_ran(plan: Plan, closed: ClosedEvidence, bundle: Bundle, result: R
         result.versions.pop("nccl", None)
     elif plan.gpus.is_real and (version := greeting_nccl(bundle.evidence)):
         result.versions["nccl"] = version
+
+
+def _too_few_ranks(plan: Plan, closed: ClosedEvidence) -> str:
+    job = plan.scenario.job
+    # Each replica group numbers its ranks from 0, so a number counts once on every node.
+    started = sum(len({rank.rank for rank in node.ranks}) for node in closed.nodes)
+    wanted = (job.min_nodes or job.nodes) * job.ranks_per_node
+    if not closed.job_ended_well or started >= wanted:
+        return ""
+    if not started:
+        return f"the job exited 0 without starting a rank, so nothing was tested; {_WHAT_A_RANK_IS}"
+    if any(not fault.waits_for_a_moment for fault in plan.scenario.faults):  # It may have changed how many start.
+        return ""
+    return (
+        f"the job started {started} of the {wanted} ranks that the scenario describes, so that job was not tested; "
+        "make the command agree with `nodes` and `ranks_per_node`"
+    )
 
 
 def _was_helped(launch: Launch) -> bool:

@@ -1,5 +1,7 @@
 """When faultbox ends a job. Broken jobs often never end by themselves, and healthy ones must be left alone.
 
+No pause proves that a job hangs. So until a fault has fired, only a job that has failed for good is ended here.
+
 This is a pure function of the job's settings and a snapshot. Neither holds what the scenario expects, so the same job
 and faults give the same evidence whatever is expected of them.
 """
@@ -48,6 +50,7 @@ class Snapshot:
     longest_pause: float = 0  # Between two signs of progress: the job's own pace.
     ranks: Sequence[RankState] = ()
     launchers: Mapping[int, int | None] = field(default_factory=dict)  # Each started node's exit code.
+    a_fault_has_fired: bool = False
     all_faults_struck: bool = False  # There are faults, and none is still to come.
     slowed: bool = False  # A fault has fired in mid-run, which the job may outlive.
     is_healing: bool = False  # A fault is yet to end by itself.
@@ -83,10 +86,13 @@ class StopPolicy:
             if seen.ranks and seen.now - seen.progress_at > _NO_PROGRESS_AFTER_FAILURE:
                 return "a launcher had failed, and the rest of the job made no progress"
             return None
+        failed = [rank for rank in seen.ranks if rank.exit_code]
+        may_restart = job.command is not None or any(rank.attempt < job.max_restarts for rank in failed)
+        if not seen.a_fault_has_fired and (may_restart or self.may_recover or not failed):
+            return None
         if self.may_recover:
             return self._reason_to_give_up_on_recovery(seen)
-        if failed := [rank for rank in seen.ranks if rank.exit_code]:
-            may_restart = job.command is not None or any(rank.attempt < job.max_restarts for rank in failed)
+        if failed:
             is_ending_ranks = job.command is not None and any(rank.exit_code is None for rank in seen.ranks)
             is_over = quiet > (_ENDING_RANKS if is_ending_ranks else _HANG if may_restart else _AFTER_RANK_FAILED)
             return "a rank had failed, and the rest of the job had gone quiet" if is_over else None

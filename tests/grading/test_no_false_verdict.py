@@ -13,10 +13,10 @@ from faultbox.detect import unpack
 from faultbox.node.collect.activity import Helpers
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND, ROOT
-from tests.helpers import eventually, log_of, nodes_of, not_passed
+from tests.helpers import after_ranks, eventually, log_of, nodes_of, not_passed
 
 BUNDLES = ROOT / "tests/fixtures/bundles"
-QUICK = {"job": {"command": "true"}, "expect": []}
+QUICK = {"job": {"command": after_ranks()}, "expect": []}
 PAUSES = """
 import time, torch.distributed as dist
 dist.init_process_group("gloo")
@@ -30,6 +30,31 @@ UNDER_A_SHELL = "for rank in 0 1; do RANK=$rank LOCAL_RANK=$rank WORLD_SIZE=2 py
 
 def verdicts(outcome):
     return {name: result["verdict"] for name, result in outcome.results.items()}
+
+
+def test_a_job_that_lacks_ranks_is_not_healthy(run, faultbox):
+    one_rank = "RANK=0 LOCAL_RANK=0 python -c pass"
+    variable = {"type": "set-variable", "name": "PRECISION", "value": "low"}
+    scenarios = {
+        "none": {"job": {"command": "true"}},
+        "none-but-a-gap": {"job": {"command": "true"}, "expect": [{"kind": "rank-killed"}], "known_gap": "soon"},
+        "none-despite-a-fault": {"job": {"command": "true"}, "faults": [{"type": "occupy-port"}]},
+        "one": {"job": {"command": one_rank}},
+        "one-twice": {"job": {"command": f"{one_rank}; {one_rank}"}},
+        "one-node": {"job": {"nodes": 2, "command": f"[ $NODE_RANK = 1 ] && exit; {after_ranks()}"}},
+        "all": {"job": {"nodes": 2, "command": after_ranks()}},
+        "replica-groups": {"job": {"nodes": 2, "ranks_per_node": 1, "command": one_rank}},
+        "one-for-a-fault": {"job": {"command": one_rank}, "faults": [variable]},
+        "fails-first": {"job": {"command": "python -c 'import absent'"}, "expect": [{"kind": "missing-module"}]},
+    }
+    outcome = run({name: {"expect": [], **scenario} for name, scenario in scenarios.items()})
+    assert {name: why[0].partition(", so")[0] for name, why in not_passed(outcome).items()} == {
+        **dict.fromkeys(["none", "none-but-a-gap", "none-despite-a-fault"], "the job exited 0 without starting a rank"),
+        **dict.fromkeys(["one", "one-twice"], "the job started 1 of the 2 ranks that the scenario describes"),
+        "one-node": "the job started 2 of the 4 ranks that the scenario describes",
+    }
+    assert (outcome.code, set(verdicts(outcome).values())) == (3, {"pass", "error"})
+    assert verdicts(faultbox("replay", "out", "--format=json")) == verdicts(outcome)
 
 
 def test_a_pause_gives_the_same_evidence_whatever_is_expected(run, tmp_path):
@@ -132,7 +157,8 @@ def test_shards_may_share_a_folder(run, faultbox):
 
 
 def test_a_second_run_into_the_same_bundle_is_refused(faultbox, tmp_path):
-    (tmp_path / "a.yaml").write_text(f"job: {{command: 'until rm {tmp_path}/go; do sleep 0.1; done'}}\nexpect: []")
+    job = {"command": after_ranks(f"until rm {tmp_path}/go; do sleep 0.1; done")}
+    (tmp_path / "a.yaml").write_text(json.dumps({"job": job, "expect": []}))
     arguments = ["run", "a.yaml", "--runtime=process", "--out=out"]
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path) as first:
         eventually((tmp_path / "out/a/evidence/node0/launcher.log").exists)

@@ -44,8 +44,9 @@ class Bench:
 def test_a_fault_waits_for_every_rank_and_fires_before_any_goes_on(tmp_path):
     bench = Bench(tmp_path, KillRank(rank=1, step=2))
     bench.arrive("step:2", 0, 1)
-    assert (bench.happened, bench.gates.all_faults_struck) == ([], False)
+    assert (bench.happened, bench.gates.a_fault_has_fired, bench.gates.all_faults_struck) == ([], False, False)
     bench.arrive("step:2", 2)
+    assert bench.gates.a_fault_has_fired
     assert (bench.happened, bench.gates.all_faults_struck) == (["kill-rank", (0, 1), (1, 1), (2, 1)], True)
 
 

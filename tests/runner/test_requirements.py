@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from tests.conftest import ROOT
-from tests.helpers import not_passed
+from tests.helpers import after_ranks, not_passed
 
 REPORTS = ROOT / "examples/reports"
 
@@ -28,7 +28,7 @@ def offline(tmp_path):
 def test_a_matrix_shows_in_which_release_a_failure_appears(run, offline):
     job = {
         "backend": "gloo",
-        "command": "python -c 'from layers import Rotary'",
+        "command": after_ranks("python -c 'from layers import Rotary'"),
         "requirements": ["layers==${release}"],
     }
     scenarios = {"import": {"matrix": {"release": ["1.0", "2.0", "3.0"]}, "job": job, "expect": []}}

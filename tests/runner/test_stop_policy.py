@@ -22,7 +22,8 @@ WAITS, SLEEPS, STARTS, FAILED = (
 
 def patience(policy, **seen):
     """The seconds of quiet after which the job is ended."""
-    moments = (Snapshot(now=tenths / 10, **{"launchers": {0: None}, **seen}) for tenths in range(1500))
+    seen = {"launchers": {0: None}, "a_fault_has_fired": True, **seen}
+    moments = (Snapshot(now=tenths / 10, **seen) for tenths in range(3000))
     return next((round(moment.now) for moment in moments if policy.reason_to_stop(moment)), None)
 
 
@@ -30,6 +31,8 @@ def patience(policy, **seen):
     ("policy", "seen", "seconds"),
     [
         (BUILT_IN, {"ranks": [WAITS, SLEEPS]}, 10),
+        (BUILT_IN, {"ranks": [FAILED, WAITS], "a_fault_has_fired": False}, 2),
+        (COMMAND, {"ranks": [FAILED, WAITS], "launchers": {0: 1, 1: None}, "a_fault_has_fired": False}, 0),
         (BUILT_IN, {"ranks": [WAITS, SLEEPS], "all_faults_struck": True}, 3),
         (BUILT_IN, {"ranks": [WAITS, SLEEPS], "longest_pause": 5}, 20),
         (BUILT_IN, {"ranks": [WAITS, RankState(at_gate=True)]}, None),
@@ -51,6 +54,20 @@ def test_how_much_quiet_ends_a_job(policy, seen, seconds):
     assert patience(policy, **seen) == seconds
 
 
+@pytest.mark.parametrize("may_recover", [False, True])
+@pytest.mark.parametrize("policy", [BUILT_IN, OWN, COMMAND, ON_GPUS], ids=["built-in", "own", "command", "on-gpus"])
+@pytest.mark.parametrize(
+    "ranks", [[], [STARTS, WAITS], [SLEEPS, WAITS], [WAITS, WAITS], [RankState(exit_code=0), WAITS]]
+)
+def test_with_no_fault_fired_no_pause_ends_a_job(policy, may_recover, ranks):
+    assert patience(dataclasses.replace(policy, may_recover=may_recover), ranks=ranks, a_fault_has_fired=False) is None
+
+
+@pytest.mark.parametrize("job", [Job(command="retry train"), Job(script="train.py", max_restarts=1)])
+def test_with_no_fault_fired_a_job_may_take_its_time_to_restart(job):
+    assert patience(StopPolicy(job), ranks=[FAILED, FAILED], a_fault_has_fired=False) is None
+
+
 def test_a_job_that_is_getting_on_is_never_ended():
     chance = random.Random(13)
     for _ in range(500):
@@ -61,6 +78,7 @@ def test_a_job_that_is_getting_on_is_never_ended():
             progress_at=now,
             ranks=chance.choices([WAITS, SLEEPS, STARTS, FAILED], k=chance.randrange(5)),
             launchers={node: chance.choice([None, 0, 1]) for node in range(2)},
+            a_fault_has_fired=True,
             all_faults_struck=chance.random() < 0.5,
             short_timeout=chance.choice([None, ShortTimeout(now - 9, 1)]),
         )

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from faultbox.faults import fault_types
-from tests.helpers import log_of, not_passed, ranks_of
+from tests.helpers import after_ranks, log_of, not_passed, ranks_of
 
 PAIR, TWO_NODES = {}, {"nodes": 2, "ranks_per_node": 1}
 AT_STEP, AT_CALL = {"rank": 1, "step": 2}, {"rank": 1, "op": "all_reduce", "occurrence": 3}
@@ -159,7 +159,7 @@ def test_nothing_carries_over_and_ranks_do_not_share_seeds(run, tmp_path):
 def test_the_users_sitecustomize_still_runs(run, tmp_path):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/sitecustomize.py").write_text("import builtins; builtins.customised = 'by the user'")
-    job = {"command": ["python", "-c", "print(customised)"], "env": {"PYTHONPATH": str(tmp_path / "site")}}
+    job = {"command": after_ranks("python -c 'print(customised)'"), "env": {"PYTHONPATH": str(tmp_path / "site")}}
     assert not_passed(run({"one": {"job": job, "expect": []}})) == {}
     assert log_of(tmp_path / "out/one", "launcher.log") == "by the user\n"
 

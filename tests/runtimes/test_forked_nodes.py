@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT, Outcome
-from tests.helpers import not_passed
+from tests.helpers import after_ranks, not_passed
 
 TOP_LEVEL = ["-k", "not /", "--format=json"]
 SYSTEM_PYTHON = Path(f"/usr/bin/python3.{sys.version_info.minor}")
@@ -25,7 +25,7 @@ def test_process_skips_only_what_needs_its_own_network(faultbox):
 
 
 def test_a_node_has_no_route_out(run, tmp_path):
-    outcome = run({"routes": {"job": {"command": "cat /proc/net/route"}, "expect": []}})
+    outcome = run({"routes": {"job": {"command": after_ranks("cat /proc/net/route")}, "expect": []}})
     assert not_passed(outcome) == {}
     routes = (tmp_path / "out/routes/evidence/node0/launcher.log").read_text().splitlines()[1:]
     assert [route.split()[:2] for route in routes] == [["eth0", "004DA8C0"]]  # 192.168.77.0, and no default.

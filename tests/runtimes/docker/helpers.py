@@ -5,13 +5,15 @@ from pathlib import Path
 
 import yaml
 
-from tests.helpers import eventually
+from tests.helpers import after_ranks, eventually
 
 JOBS = Path(__file__).with_name("jobs")
 
 
 def scenario(path, expect=(), faults=(), **job):
-    """Write a scenario, with the programs of jobs/ beside it."""
+    """Write a scenario, with the programs of jobs/ beside it. A command with no launcher gets idle ranks."""
+    if "command" in job and "torchrun" not in job["command"]:
+        job["command"] = after_ranks(job["command"])
     shutil.copytree(JOBS, path.parent, dirs_exist_ok=True)
     path.write_text(yaml.safe_dump({"job": job, "faults": list(faults), "expect": list(expect)}, sort_keys=False))
     return path

@@ -42,7 +42,7 @@ def results(engine, built_nccl, tmp_path_factory):
         faults=[{"type": "skip-collective", "rank": 1, "op": "barrier", "occurrence": 2}],
         expect=[{"kind": "skipped-collective", "ranks": [1]}],
     )
-    scenario(suite / "own" / "command.yaml", command="torchrun --nproc-per-node 1 --master-addr $MASTER_ADDR train.py")
+    scenario(suite / "own" / "command.yaml", command="torchrun --nproc-per-node 2 --master-addr $MASTER_ADDR train.py")
     out = tmp_path_factory.mktemp("out")
     return run_faultbox("run", suite, "--runtime=docker", "--format=json", f"--out={out}", cwd=suite).results
 
@@ -74,6 +74,6 @@ def test_the_users_script_spans_both_nodes(results):
 def test_a_job_writes_over_its_copies_of_the_users_files(engine, faultbox, tmp_path):
     (tmp_path / "job/checkpoints").mkdir(parents=True)
     (tmp_path / "job/checkpoints/last.pt").write_text("mine")
-    (tmp_path / "job/a.yaml").write_text("job: {command: echo toy > checkpoints/last.pt}\nexpect: []")
+    scenario(tmp_path / "job/a.yaml", command="echo toy > checkpoints/last.pt")
     assert faultbox("run", "job", "--runtime=docker").code == 0
     assert (tmp_path / "job/checkpoints/last.pt").read_text() == "mine"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.conftest import ROOT
-from tests.helpers import log_of, not_passed
+from tests.helpers import after_ranks, log_of, not_passed
 
 pytestmark = pytest.mark.kubernetes
 
@@ -38,7 +38,7 @@ spec:
   volumes: [{name: data, emptyDir: {}}]
   containers: [{name: mine, resources: {limits: {cpu: 2}}, volumeMounts: [{name: data, mountPath: /data}]}]
 """)
-    plain = {"job": {"backend": "gloo", "command": "id -u && ls -d /data"}, "expect": []}
+    plain = {"job": {"backend": "gloo", "command": after_ranks("id -u && ls -d /data")}, "expect": []}
     cut = {
         "job": {"nodes": 2, "backend": "gloo"},
         "faults": [{"type": "link-down", "node": 1, "step": 2}],

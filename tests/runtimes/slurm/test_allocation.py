@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.helpers import after_ranks
+
 pytestmark = pytest.mark.slurm
 
 ON_SLURM = ("--runtime=slurm", "--format=json")
@@ -20,7 +22,7 @@ time.sleep(600)
 
 @pytest.fixture
 def quick(slurm):
-    return slurm.scenario("quick", command="true")
+    return slurm.scenario("quick", command=after_ranks())
 
 
 def start_endless_job(slurm, *arguments, real_ranks=False, under=()):

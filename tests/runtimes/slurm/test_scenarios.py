@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from faultbox.runtimes.pipe.shipping import LIMIT_MIB
+from tests.helpers import after_ranks
 
 pytestmark = pytest.mark.slurm
 
@@ -79,10 +80,10 @@ def test_what_cannot_run_is_skipped_with_the_remedy(slurm, faultbox, unshared):
     with (unshared / "weights.bin").open("wb") as file:
         file.truncate(LIMIT_MIB << 20)
     scenarios = [
-        slurm.scenario("fits", command="true"),
-        slurm.scenario("wide", command="true", nodes=3),
-        slurm.scenario("heavy", unshared, command="true"),
-        slurm.scenario("image", command="true", image="pytorch/pytorch"),
+        slurm.scenario("fits", command=after_ranks()),
+        slurm.scenario("wide", command=after_ranks(), nodes=3),
+        slurm.scenario("heavy", unshared, command=after_ranks()),
+        slurm.scenario("image", command=after_ranks(), image="pytorch/pytorch"),
         CATALOGUE / "network" / "partition.yaml",
         CATALOGUE / "environment" / "small-shm.yaml",
     ]
@@ -101,7 +102,7 @@ def test_what_cannot_run_is_skipped_with_the_remedy(slurm, faultbox, unshared):
 def test_small_scenarios_spread_over_the_allocation(slurm, faultbox, tmp_path):
     for name, other in ("ab", "ba"):  # Each ends only if the other is running too.
         meet = f"touch {tmp_path}/{name}; until [ -e {tmp_path}/{other} ]; do sleep 0.1; done"
-        slurm.scenario(name, nodes=1, command=meet, deadline=60)
+        slurm.scenario(name, nodes=1, command=after_ranks(meet), deadline=60)
 
     outcome = faultbox("run", "a.yaml", "b.yaml", "--slurm-nodes=2", *ON_SLURM)
 
@@ -112,8 +113,8 @@ def test_small_scenarios_spread_over_the_allocation(slurm, faultbox, tmp_path):
 def test_an_arrays_shards_replay_as_one_report(slurm, faultbox, tmp_path):
     (tmp_path / "suite").mkdir()
     for name in "ab":
-        slurm.scenario(name, tmp_path / "suite", command="true")
-    slurm.scenario("c", tmp_path / "suite", command="true", expect=[{"kind": "port-collision"}])
+        slurm.scenario(name, tmp_path / "suite", command=after_ranks())
+    slurm.scenario("c", tmp_path / "suite", command=after_ranks(), expect=[{"kind": "port-collision"}])
     shard = slurm.command("suite", "--shard=$SLURM_ARRAY_TASK_ID/2", "--out=shards/$SLURM_ARRAY_TASK_ID")
 
     slurm.submit("--array=1-2", "--export=NONE", f"--wrap=SLURM_CONF={os.environ['SLURM_CONF']} {' '.join(shard)}")
@@ -128,7 +129,9 @@ def test_an_arrays_shards_replay_as_one_report(slurm, faultbox, tmp_path):
 
 @pytest.mark.parametrize(("granted", "mode"), [("4,5", "real"), ("5", "shared"), (None, "none")])
 def test_gpus_are_those_that_the_step_is_given(slurm, faultbox, gpus_that_work, tmp_path, granted, mode):
-    scenario = slurm.scenario("gpus", backend="auto", command='echo "[$CUDA_VISIBLE_DEVICES]" $SLURM_NTASKS')
+    scenario = slurm.scenario(
+        "gpus", backend="auto", command=after_ranks('echo "[$CUDA_VISIBLE_DEVICES]" $SLURM_NTASKS')
+    )
     options = [f"--srun-arg=--task-prolog={tmp_path}/grant"] if granted else []
     (tmp_path / "grant").write_text(f"#!/bin/sh\necho export CUDA_VISIBLE_DEVICES={granted}\necho print Welcome\n")
     (tmp_path / "grant").chmod(0o755)
