@@ -8,6 +8,7 @@ from typing import IO
 
 from faultbox.detect.conclusion import conclude
 from faultbox.detect.inputs import STDIN, Inputs, gather
+from faultbox.detect.launches import launches, with_earlier_causes
 from faultbox.detect.plugins import run_plugins
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.records.exports import NotALog
@@ -27,14 +28,17 @@ def diagnose(paths: Sequence[Path], rules: RuleSet | None = None) -> Diagnosis:
     """
     rules = rules or load_rules()
     with ExitStack() as cleanup:
-        inputs = gather(paths, cleanup)
-        readings = read_logs(inputs, rules)
-        findings, problems = examine_state(inputs)
-        inputs.problems += problems
-        if not (readings or findings or inputs.has_records or len(inputs.dumps) > len(problems)):
-            nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
-            raise InputError("\n".join(inputs.problems) or nothing)
-        added, problems = run_plugins(inputs.roots)
+        return with_earlier_causes([_diagnose_launch(one, paths, rules) for one in launches(gather(paths, cleanup))])
+
+
+def _diagnose_launch(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> Diagnosis:
+    readings = read_logs(inputs, rules)
+    findings, problems = examine_state(inputs)
+    inputs.problems += problems
+    if not (readings or findings or inputs.has_records or len(inputs.dumps) > len(problems)):
+        nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
+        raise InputError("\n".join(inputs.problems) or nothing)
+    added, problems = run_plugins(inputs.roots)
     diagnosis = conclude(readings, rules, [*findings, *added], list(inputs.nodes.values()), list(inputs.pods.values()))
     diagnosis.problems = inputs.problems + problems
     if diagnosis.status == "inconclusive":

@@ -71,6 +71,9 @@ class Node(Struct, kw_only=True):
     launcher: Process | None = None  # None when nothing was started on this node.
     ranks: list[Rank] = []
     idle_seconds: float = 0  # How long the job had made no progress when the evidence closed.
+    # Only from `watch`, where several launches may share a folder. Seconds since the epoch, by the node's clock.
+    started_at: float | None = None
+    collected_at: float | None = None
 
 
 def still_in_the_job(nodes: Sequence[Node]) -> list[Node]:

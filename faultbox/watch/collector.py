@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 import psutil
 
-from faultbox.model.evidence import LAUNCHER_LOG, NODE_FILE, Connection, Node, Process, Rank, write_node
+from faultbox.model.evidence import LAUNCHER_LOG, Connection, Node, Process, Rank, write_node
 from faultbox.node.collect import inventory, observe, ras_client
 from faultbox.node.collect.members import HookedProcesses, process_state
 from faultbox.plumbing.files import write_atomically
@@ -23,6 +24,8 @@ class Collector:
     def __init__(self, argv: Sequence[str], members: HookedProcesses, transcript: Transcript, folder: Path) -> None:
         self._argv, self._members, self._transcript, self._folder = argv, members, transcript, folder
         self._stopped: dict[int, tuple[Rank, bytes]] = {}
+        self._written: set[str] = set()
+        self._started_at = time.time()
 
     def collect(self, launcher: Process, idle_seconds: float, *, hung: bool) -> None:
         """Replace what was collected before."""
@@ -44,14 +47,16 @@ class Collector:
             connections=connections,
             launcher=launcher,
             idle_seconds=round(idle_seconds, 2),
+            started_at=self._started_at,
+            collected_at=time.time(),
         )
         files[LAUNCHER_LOG] = bytes(self._transcript)  # Last, so that it explains whatever the stacks show.
         for name, content in files.items():
             write_atomically(self._folder / name, content)
+            self._written.add(name)
         write_node(self._folder, record)
-        for earlier in self._folder.iterdir():
-            if earlier.name not in (NODE_FILE, *files):
-                earlier.unlink()
+        for earlier in self._written - files.keys():
+            (self._folder / earlier).unlink(missing_ok=True)
 
     def _as_last_seen(self, rank: Rank, files: dict[str, bytes]) -> Rank:
         """A stopped rank leaves nothing when its launcher kills it, so it keeps the record that it had."""

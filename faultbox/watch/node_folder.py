@@ -1,22 +1,21 @@
 """One node's folder under `--out`, which the watches on several nodes may share."""
 
 import contextlib
-import fcntl
-import itertools
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from faultbox.bundle.layout import EVIDENCE
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.outputs import new_folder
 
 _MARK = ".watch"
 
 
 class NodeFolder:
-    """A hidden file beside it is locked while its watch lives, and touched while its part of the job gets on."""
+    """A hidden file beside it is touched while its part of the job gets on."""
 
     def __init__(self, path: Path, mark: IO[bytes]) -> None:
         self.path, self._mark = path, mark
@@ -42,23 +41,12 @@ def _modified(path: Path) -> int:
 
 @contextlib.contextmanager
 def claim(out: Path | None, name: str) -> Iterator[NodeFolder]:
-    """An empty folder, in place of an earlier watch's of this name. One that is still in use gets a neighbour."""
+    """A new folder. That of an earlier watch, as before a requeue, stays beside it."""
     out = out or Path("faultbox-results", time.strftime("watch-%Y%m%d-%H%M%S"))
     with contextlib.ExitStack() as held:
+        path = new_folder(out / EVIDENCE / name)
         try:
-            (out / "evidence").mkdir(parents=True, exist_ok=True)
-            for suffix in itertools.chain([""], (f".{number}" for number in itertools.count(2))):
-                path = out / "evidence" / f"{name}{suffix}"
-                mark_path = path.with_name(f".{path.name}{_MARK}")
-                if os.path.lexists(path) and not mark_path.exists():
-                    raise InputError(f"{path}: faultbox watch did not write this, so choose another --out")
-                mark = held.enter_context(mark_path.open("ab"))
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-            if path.exists():
-                shutil.rmtree(path)
-            path.mkdir()
+            mark = held.enter_context(path.with_name(f".{path.name}{_MARK}").open("ab"))
         except OSError as error:
             raise InputError(f"{out}: cannot hold the evidence: {error.strerror}") from None
         yield NodeFolder(path, mark)

@@ -48,7 +48,7 @@ def watch(
 
     The job's output goes to the descriptor `stdout`. This process must have no other children.
     """
-    if not shutil.which(argv[0]):  # Before the last run's evidence makes way.
+    if not shutil.which(argv[0]):  # Before a folder is made for it.
         raise InputError(f"cannot run {argv[0]!r}: no such program, or it is not executable")
     node = node_number(argv, os.environ)
     name = socket.gethostname() + ("" if node is None else f".node{node}")

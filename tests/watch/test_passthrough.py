@@ -107,17 +107,6 @@ def test_own_rules(tmp_path):
     assert causes(watch(tmp_path, "--rules", str(tmp_path / "rules"), job=job)[1]) == [("team/licence", [])]
 
 
-def test_a_second_run_replaces_the_first_and_nothing_else(tmp_path):
-    watch(tmp_path, job=["false"])
-    watch(tmp_path, job=["true"])
-    assert node_record(tmp_path)["launcher"]["exit_code"] == 0
-    [mark] = tmp_path.glob("evidence/.*")
-    mark.unlink()
-    done = finish(start(tmp_path, job=["echo", "ran"]))
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "did not write this" in done.stderr
-
-
 @pytest.mark.parametrize(
     ("options", "program", "message"),
     [
@@ -125,7 +114,7 @@ def test_a_second_run_replaces_the_first_and_nothing_else(tmp_path):
         (["--hang-after", "0"], "echo", "positive number of seconds"),
         (["--hang-after", "nan"], "echo", "positive number of seconds"),
         (["--rules", "no-such-folder"], "echo", "no-such-folder"),
-        (["--out", os.devnull], "echo", "cannot hold the evidence"),
+        (["--out", os.devnull], "echo", "cannot be written"),
     ],
 )
 def test_bad_input_is_refused_before_the_job_starts(tmp_path, options, program, message):

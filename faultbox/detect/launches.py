@@ -1,0 +1,81 @@
+"""Tell apart the launches of a job that was started again, as by a requeue, with its evidence going to one folder."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from faultbox.detect.inputs import Inputs
+from faultbox.model.evidence import Node
+from faultbox.model.findings import Diagnosis
+
+
+def launches(inputs: Inputs) -> list[Inputs]:
+    """Oldest first. A file that lies in no node's folder goes with the latest."""
+    later: list[Inputs] = []
+    while earlier := {path.parent for path in _before_the_latest(inputs.nodes)}:
+        files = [*inputs.logs, *inputs.dumps, *inputs.ras_reports, *inputs.nodes, *inputs.pods]
+        later.insert(0, _only_in({file.parent for file in files} - earlier, inputs))
+        inputs = _only_in(earlier, inputs)
+    return [inputs, *later]
+
+
+def with_earlier_causes(diagnoses: Sequence[Diagnosis]) -> Diagnosis:
+    """As after a restart, the latest launch gives the answer, and what ended the others is a warning."""
+    latest = diagnoses[-1]
+    warnings = [
+        replace(cause, role="warning", summary=f"This ended launch {number} of {len(diagnoses)}. {cause.summary}")
+        for number, earlier in enumerate(diagnoses[:-1], 1)
+        for cause in earlier.causes
+    ]
+    problems = list(dict.fromkeys(problem for one in diagnoses for problem in one.problems))
+    return replace(latest, findings=[*latest.findings, *warnings], problems=problems)
+
+
+def _before_the_latest(nodes: dict[Path, Node]) -> dict[Path, Node]:
+    """A launch begins where a node takes the place of one that has ended. A requeued job may get other hosts."""
+    newest_first = sorted(nodes.values(), key=lambda node: -(node.started_at or 0))
+    successors = {}
+    for path, node in nodes.items():
+        later = takewhile(partial(_ended_before, node), newest_first)
+        if successor := next((other for other in later if _same_place(node, other)), None):
+            successors[path] = successor
+    if not successors:
+        return {}
+    newcomer = max(successors.values(), key=lambda node: node.started_at or 0)
+    replaced = [nodes[path] for path, successor in successors.items() if successor is newcomer]
+
+    def is_of_the_latest(node: Node) -> bool:
+        """It was still there when the newcomer came, as in an elastic job, or it is new itself."""
+        return not _ended_before(node, newcomer) or all(_ended_before(other, node) for other in replaced)
+
+    return {path: node for path, node in nodes.items() if path in successors or not is_of_the_latest(node)}
+
+
+def _ended_before(one: Node, other: Node) -> bool:
+    """A record with no times is older than any that has them."""
+    return other.started_at is not None and max(one.collected_at or 0, one.started_at or 0) < other.started_at
+
+
+def _same_place(one: Node, other: Node) -> bool:
+    if one.ranks and other.ranks:
+        return not {life.rank for life in one.ranks}.isdisjoint(life.rank for life in other.ranks)
+    if one.node is not None and other.node is not None:
+        return one.node == other.node
+    return one.host == other.host
+
+
+def _only_in(folders: set[Path], inputs: Inputs) -> Inputs:
+    return dataclasses.replace(
+        inputs,
+        roots=sorted(folders & {path.parent for path in inputs.nodes}),
+        logs=[path for path in inputs.logs if path.parent in folders],
+        dumps=[path for path in inputs.dumps if path.parent in folders],
+        ras_reports=[path for path in inputs.ras_reports if path.parent in folders],
+        nodes={path: node for path, node in inputs.nodes.items() if path.parent in folders},
+        pods={path: pod for path, pod in inputs.pods.items() if path.parent in folders},
+        problems=list(inputs.problems),
+    )
