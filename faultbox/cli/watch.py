@@ -39,6 +39,7 @@ def watch(
         out=out,
         hang_after=hang_after,
         kill=kill,
+        rules=ruleset,
         stdout=2 if output is Format.json else 1,
         on_hang=lambda hang: _report(hang, _diagnose(hang, ruleset), "is left running (--kill would end it)"),
     )

@@ -7,9 +7,10 @@ from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.events.matching import Event, find_events
 from faultbox.detect.fates import Fate, Fates
 from faultbox.detect.last_lines import LastLines, last_lines
+from faultbox.detect.records.folding import Words
 from faultbox.detect.rules.rule import fill
 from faultbox.detect.rules.ruleset import RuleSet
-from faultbox.detect.timelines.job_log import JobLog, follow, read_log
+from faultbox.detect.timelines.job_log import JobLog, follow, read_log, words_to_keep
 from faultbox.detect.timelines.writers import Writer, attempt_from_name
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Finding
@@ -36,9 +37,13 @@ class Reading(NamedTuple):
     advice: dict[str, str]  # What its launchers and frameworks give in place of a rule's own.
 
 
+def telling_words(rules: RuleSet) -> Words:
+    """What a log must keep when it is folded, for these rules to find in it what they would in the whole."""
+    return words_to_keep(rules.keywords | watchdog.KEYWORDS | members.KEYWORDS, call_traces.WORDS)
+
+
 def examine_log(stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, node: Node | None = None) -> Reading:
-    keywords = rules.keywords | watchdog.KEYWORDS | members.KEYWORDS
-    job = follow(read_log(stream, name, keywords, call_traces.WORDS), owner, node)
+    job = follow(read_log(stream, name, telling_words(rules)), owner, node)
     events = find_events(job, rules)
     fates = Fates(job.log, job.course, events, owner.rank)
     alike: dict[tuple[object, ...], list[Event]] = {}

@@ -40,6 +40,7 @@ class Grader:
         evidence: EvidenceShown = "all",
     ) -> None:
         self._rules = detect.load_rules(rules)
+        self.words = detect.telling_words(self._rules)  # What a run must keep of a long log.
         self._matching = threading.Lock()  # The rules' scratch space serves one thread at a time.
         self._detector, self._match, self._evidence = detector, match, evidence
 

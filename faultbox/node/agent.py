@@ -226,7 +226,7 @@ class Agent:
         self._reap()
         for output in self.outputs.values():
             self.selector.unregister(output)
-            output.finish()
+            output.forward()
         launcher = self.launcher and {
             **self.launcher,
             "state": "exited" if "exit_code" in self.launcher else process_state(self.launcher["pid"]),

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from faultbox import detect
 from faultbox.detect.inputs import STDIN, gather
 from faultbox.detect.records.exports import NotALog
-from faultbox.detect.timelines.job_log import read_log
+from faultbox.detect.timelines.job_log import read_log, words_to_keep
 from faultbox.detect.timelines.log import Log
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Diagnosis
@@ -70,5 +70,5 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
         for file in inputs.logs[:MAX_LOGS]:
             # The diagnosis has already listed the files that cannot be read.
             with suppress(NotALog, OSError), open_plain(file) as stream:
-                logs.append(read_log(stream, inputs.label(file), _KEYWORDS))
+                logs.append(read_log(stream, inputs.label(file), words_to_keep(_KEYWORDS)))
     return Source(diagnosis, logs, list(inputs.nodes.values()))

@@ -11,7 +11,7 @@ import msgspec
 from faultbox.model.evidence import Node, write_node
 from faultbox.model.pods import Pod, write_pod
 from faultbox.plumbing.errors import HarnessError
-from faultbox.runner.live import LiveJob
+from faultbox.runner.live import LOG_SUFFIX, LiveJob
 from faultbox.runtimes import Cluster
 
 _BETWEEN_COMPILERS = 2
@@ -47,7 +47,7 @@ def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:
         closed.backends.update(facts["backends"])
         closed.nodes.append(msgspec.convert(facts | {"node": index, "idle_seconds": idle_seconds}, Node))
         write_node(live.folder_of(index), closed.nodes[-1])
-    live.follow(0)
+    live.close_logs()
     if cluster.platform:
         for index in range(len(live.agents)):
             closed.pods.append(cluster.platform.record(index))
@@ -58,7 +58,7 @@ def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:
 
 
 def logged_lines(evidence: Path) -> Iterator[str]:
-    for log in sorted(evidence.glob("*/*.log")):
+    for log in sorted(evidence.glob(f"*/*{LOG_SUFFIX}")):
         yield from log.read_text(encoding="utf-8", errors="replace").splitlines()
 
 

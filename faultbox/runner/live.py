@@ -3,12 +3,15 @@
 import math
 import queue
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from faultbox.detect.records.folding import Words
+from faultbox.detect.records.growing_log import GrowingLog
 from faultbox.faults.base import Report
 from faultbox.model.signals import SIGKILL
 from faultbox.plumbing.errors import HarnessError, NeedsColdStart
@@ -16,6 +19,7 @@ from faultbox.plumbing.files import append
 from faultbox.runtimes import events
 from faultbox.runtimes.agent_link import AgentLink
 
+LOG_SUFFIX = ".log"
 _HEARTBEAT_PATIENCE = 60
 
 
@@ -55,7 +59,7 @@ class LiveRank:
 class LiveJob:
     """Also writes the files that agents send into the evidence."""
 
-    def __init__(self, agents: Sequence[AgentLink], evidence: Path, waits_use_cpu: bool) -> None:
+    def __init__(self, agents: Sequence[AgentLink], evidence: Path, words: Words, waits_use_cpu: bool) -> None:
         self.agents = agents
         self.ranks: dict[int, LiveRank] = {}  # Each rank's latest process.
         self.launchers: dict[int, int | None] = {}  # Each started node's exit code.
@@ -69,6 +73,7 @@ class LiveJob:
         self.compiling_at = -math.inf
         self.longest_pause = 0.0  # Between two signs of progress: the job's own pace.
         self._evidence, self._waits_use_cpu = evidence, waits_use_cpu
+        self._logs: defaultdict[tuple[int, str], GrowingLog] = defaultdict(partial(GrowingLog, words))
         self._processes: dict[tuple[int, int], LiveRank] = {}
         self._sampled_at = [time.monotonic()] * len(self.agents)
         self._events: queue.SimpleQueue[tuple[int, float, events.Event]] = queue.SimpleQueue()
@@ -107,7 +112,24 @@ class LiveJob:
         self.touch(process)
 
     def _enqueue(self, node: int, event: events.Event) -> None:
+        """On the thread that reads the node. Logs are folded here, or a flood would pile up in the queue."""
+        if isinstance(event, events.FileGrew) and event.name.endswith(LOG_SUFFIX) and event.data:
+            if not (whole := self._logs[node, event.name].add(event.data)):
+                return
+            event = events.FileGrew(event.name, whole)
         self._events.put((node, time.monotonic(), event))
+
+    def close_logs(self) -> None:
+        """Once the nodes have sent all that they will, add what is kept of each long log's rest."""
+        try:
+            self.follow(0)
+        finally:  # A lost node must not cost the others the ends of their logs.
+            for (node, name), log in list(self._logs.items()):
+                if rest := log.folded_rest():
+                    self._append(node, name, rest)
+
+    def _append(self, node: int, name: str, data: bytes) -> None:
+        append(self.folder_of(node) / Path(name).name, data)
 
     def follow(self, seconds: float) -> None:
         """Take in what has happened, waiting that long for the first of it."""
@@ -122,7 +144,7 @@ class LiveJob:
     def _apply(self, node: int, at: float, event: events.Event) -> None:
         match event:
             case events.FileGrew(name, data):
-                append(self.folder_of(node) / Path(name).name, data)
+                self._append(node, name, data)
             case events.Heartbeat(busy):
                 self._sampled_at[node] = at
                 self._credit(node, busy, even_if_blocked=not self._waits_use_cpu)

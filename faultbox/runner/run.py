@@ -9,6 +9,7 @@ from itertools import islice
 
 from faultbox.bundle.records import Record, Result
 from faultbox.bundle.store import Bundle
+from faultbox.detect.records.folding import Words
 from faultbox.faults import Need, NotFired
 from faultbox.model.job import DEFAULT_MASTER_PORT
 from faultbox.node.protocol import INIT
@@ -56,15 +57,18 @@ def planned_result(plan: Plan) -> Result:
     )
 
 
-def run_scenario(plan: Plan, bundle: Bundle, stop: threading.Event) -> Record:
-    """Whatever happens to the job or the harness, the evidence so far is kept. Raises Skip."""
+def run_scenario(plan: Plan, bundle: Bundle, words: Words, stop: threading.Event) -> Record:
+    """Whatever happens to the job or the harness, the evidence so far is kept. Raises Skip.
+
+    A long log keeps the lines with these `words`.
+    """
     record = Record(result=planned_result(plan), started_at=time.time())
     bundle.begin(plan.scenario.name, as_yaml(plan.scenario))
     try:
         with plan.runtime.start(plan.spec) as cluster:
             started = time.monotonic()
             try:
-                _carry_out(plan, _launch(plan, cluster, record.result, stop), bundle, record, stop)
+                _carry_out(plan, _launch(plan, cluster, record.result, stop), bundle, words, record, stop)
             finally:
                 record.result.seconds = round(time.monotonic() - started, 2)
     except (HarnessError, OSError) as error:
@@ -76,10 +80,10 @@ def run_scenario(plan: Plan, bundle: Bundle, stop: threading.Event) -> Record:
     return record
 
 
-def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, record: Record, stop: threading.Event) -> None:
+def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record: Record, stop: threading.Event) -> None:
     """Start, follow and fire, close the evidence, confirm the faults. Leaving the runtime's context ends the job."""
     started = time.monotonic()
-    live = LiveJob(launch.cluster.agents, bundle.evidence, waits_use_cpu=plan.gpus.is_real)
+    live = LiveJob(launch.cluster.agents, bundle.evidence, words, waits_use_cpu=plan.gpus.is_real)
     stage = JobStage(launch, plan.scenario.job, plan.scenario.faults, live, stop)
     try:
         with contextlib.suppress(NotFired):  # It is on record, and confirming reports it.

@@ -208,7 +208,7 @@ class Suite:
 
     def _run_and_grade(self, plan: Plan, bundle: Bundle, controls: Sequence[Record] = ()) -> Record:
         try:
-            record = run_scenario(plan, bundle, self._stop)
+            record = run_scenario(plan, bundle, self._grader.words, self._stop)
         except NeedsColdStart as found:
             cold = dataclasses.replace(
                 plan, cold_because=READ_TOO_EARLY.format(found), spec=dataclasses.replace(plan.spec, warm=False)

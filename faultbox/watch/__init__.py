@@ -2,7 +2,8 @@
 
 session    the loop: serve the hooks, pass signals on, collect at a hang and at the end
 command    the job's process tree
-relay      its output, passed through and kept
+relay      its output, passed through
+transcript what is kept of that
 progress   whether it is getting anywhere
 workers    its Python processes, for jobs whose ranks do not announce themselves
 collector  all of that as a node's evidence

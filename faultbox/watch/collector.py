@@ -15,7 +15,7 @@ from faultbox.node.collect.members import HookedProcesses, process_state
 from faultbox.plumbing.files import write_atomically
 from faultbox.watch import workers
 from faultbox.watch.command import job_processes
-from faultbox.watch.relay import Transcript
+from faultbox.watch.transcript import Transcript
 
 _RAS_PEER_SECONDS = 5  # As `ncclras` gives them.
 

@@ -15,7 +15,7 @@ from faultbox.node.collect.members import HookedProcess
 from faultbox.node.protocol import Message
 from faultbox.watch.command import job_processes
 from faultbox.watch.node_folder import NodeFolder
-from faultbox.watch.relay import Transcript
+from faultbox.watch.transcript import Transcript
 from faultbox.watch.workers import is_python, spy_on
 
 BUSY_PATIENCE = 5  # A job that shows nothing but use of the CPU gets this many times as long.

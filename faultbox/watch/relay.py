@@ -1,4 +1,4 @@
-"""Pass the job's output through, and keep its beginning and its end."""
+"""Pass the job's output through, and copy it to the transcript."""
 
 import contextlib
 import fcntl
@@ -10,31 +10,10 @@ import threading
 import time
 import tty
 
-from faultbox.node.output import HEAD_BYTES, TAIL_BYTES
+from faultbox.watch.transcript import Transcript
 
 _LINGER_SECONDS = 0.5  # For a `tee` of the job's own. A daemon may hold the pipe for ever.
-
-
-class Transcript:
-    def __init__(self) -> None:
-        self.size = 0
-        self._head, self._tail = bytearray(), bytearray()
-        self._lock = threading.Lock()
-
-    def add(self, data: bytes) -> None:
-        with self._lock:
-            self.size += len(data)
-            if len(self._head) < HEAD_BYTES:
-                self._head += data
-            else:
-                self._tail += data
-                del self._tail[:-TAIL_BYTES]
-
-    def __bytes__(self) -> bytes:
-        with self._lock:
-            missing = self.size - len(self._head) - len(self._tail)
-            gap = b"\n[%d bytes of output left out]\n" % missing if missing else b""
-            return b"".join([self._head, gap, self._tail])
+_READ_BYTES = 1 << 20
 
 
 class Relay(threading.Thread):
@@ -48,6 +27,9 @@ class Relay(threading.Thread):
         if os.isatty(target):
             tty.setraw(self.inlet)  # The real terminal translates newlines.
             self._copy_window_size()
+        else:
+            with contextlib.suppress(OSError):  # Room to go on printing while folding holds the GIL.
+                fcntl.fcntl(self.inlet, fcntl.F_SETPIPE_SZ, _READ_BYTES)
 
     def start(self) -> None:
         """Call once the job has its own copy of the inlet."""
@@ -64,7 +46,7 @@ class Relay(threading.Thread):
             while True:
                 last_round = time.monotonic() > self._deadline
                 if select.select([source], [], [], 0.1)[0]:
-                    if not (data := source.read(1 << 20)):
+                    if not (data := source.read(_READ_BYTES)):
                         return
                     self._transcript.add(data)
                     self._write(memoryview(data))

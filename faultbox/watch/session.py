@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from faultbox.detect import RuleSet, telling_words
 from faultbox.node.collect.members import HookedProcess, HookedProcesses
 from faultbox.node.collect.observe import node_number
 from faultbox.node.protocol import Message
@@ -20,7 +21,8 @@ from faultbox.watch.collector import Collector
 from faultbox.watch.command import STOP_SIGNALS, Command
 from faultbox.watch.hang_detector import HangDetector
 from faultbox.watch.node_folder import NodeFolder, claim
-from faultbox.watch.relay import Transcript, relays
+from faultbox.watch.relay import relays
+from faultbox.watch.transcript import Transcript
 
 _TICK_SECONDS = 0.1
 _GIVEN_UP_SECONDS = 10  # Whoever stops a job that has been quiet this long wants to know where it stood.
@@ -41,12 +43,14 @@ def watch(
     out: Path | None,
     hang_after: float,
     kill: bool,
+    rules: RuleSet,
     stdout: int = 1,
     on_hang: Callable[[Watched], None],
 ) -> Watched:
     """Return when the command has ended. `on_hang` is told of each hang that the job is left in.
 
-    The job's output goes to the descriptor `stdout`. This process must have no other children.
+    The job's output goes to the descriptor `stdout`, and what the `rules` may need of it is kept. This process must
+    have no other children.
     """
     if not shutil.which(argv[0]):  # Before a folder is made for it.
         raise InputError(f"cannot run {argv[0]!r}: no such program, or it is not executable")
@@ -56,14 +60,21 @@ def watch(
         folder = cleanup.enter_context(claim(out, name))
         scratch = make_scratch()
         cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
-        session = _Session(argv, folder, scratch, hang_after, stdout)
+        session = _Session(argv, folder, scratch, hang_after, Transcript(telling_words(rules)), stdout)
         with session.command:
             return session.run(kill, on_hang)
 
 
 class _Session:
-    def __init__(self, argv: Sequence[str], folder: NodeFolder, scratch: str, hang_after: float, stdout: int) -> None:
-        transcript = Transcript()
+    def __init__(
+        self,
+        argv: Sequence[str],
+        folder: NodeFolder,
+        scratch: str,
+        hang_after: float,
+        transcript: Transcript,
+        stdout: int,
+    ) -> None:
         self._folder = folder.path
         self._members = HookedProcesses(selectors.DefaultSelector(), scratch, self._on_message)
         self._progress = HangDetector(hang_after, transcript, folder)

@@ -13,6 +13,7 @@ from faultbox.detect import unpack
 from faultbox.node.collect.activity import Helpers
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND, ROOT
+from tests.detect.logs.samples import OUT_OF_MEMORY
 from tests.helpers import after_ranks, eventually, log_of, nodes_of, not_passed
 
 BUNDLES = ROOT / "tests/fixtures/bundles"
@@ -55,6 +56,12 @@ def test_a_job_that_lacks_ranks_is_not_healthy(run, faultbox):
     }
     assert (outcome.code, set(verdicts(outcome).values())) == (3, {"pass", "error"})
     assert verdicts(faultbox("replay", "out", "--format=json")) == verdicts(outcome)
+
+
+def test_a_cause_in_the_middle_of_long_output_is_kept(run, tmp_path):
+    job = {"command": [sys.executable, str(ROOT / "tests/watch/jobs/fails_in_the_middle.py"), OUT_OF_MEMORY]}
+    assert not_passed(run({"long": {"job": job, "expect": [{"kind": "gpu-out-of-memory", "ranks": [1]}]}})) == {}
+    assert "[faultbox left out " in log_of(tmp_path / "out/long", "launcher.log")
 
 
 def test_a_pause_gives_the_same_evidence_whatever_is_expected(run, tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from faultbox.detect.records.folding import Words
 from faultbox.faults.exceed_pod_memory import ExceedPodMemory
 from faultbox.faults.kill_rank import KillRank
 from faultbox.faults.nan_gradient import NanGradient
@@ -19,7 +20,7 @@ class Bench:
 
     def __init__(self, folder, *faults, **options):
         self.happened = []
-        self.live = LiveJob([self], folder, waits_use_cpu=False)
+        self.live = LiveJob([self], folder, Words(frozenset()), waits_use_cpu=False)
         self.gates = Gates(Job(ranks_per_node=3), faults, self.live, self.fire, starting_ranks=3, **options)
         self.hear(*(events.RankStarted(rank, rank, 0) for rank in range(3)))
 

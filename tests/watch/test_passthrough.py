@@ -3,13 +3,15 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from faultbox.node.output import HEAD_BYTES, TAIL_BYTES
-from tests.watch.harness import FAULTBOX, causes, finish, node_record, python, read_until, start, watch
+from tests.detect.logs.samples import OUT_OF_MEMORY
+from tests.watch.harness import FAULTBOX, JOBS, causes, finish, node_record, python, read_until, start, watch
 
 ECHO = python("import sys; print(input()); print('to stderr', file=sys.stderr); sys.exit(7)")
 RULE = """
@@ -73,12 +75,25 @@ def test_a_reader_that_leaves_breaks_the_jobs_pipe(tmp_path):
 
 
 def test_a_flood_passes_whole_and_is_kept_in_part(tmp_path):
-    size = HEAD_BYTES + 4 * TAIL_BYTES
-    done = finish(start(tmp_path, job=python(f"print(('x' * 1023 + '\\n') * {size // 1024} + 'the end')")))
-    assert len(done.stdout) == size + len("the end\n")
+    done = finish(start(tmp_path, job=python("print(('x' * 1023 + '\\n') * (90 << 10) + 'the end')")))
+    assert len(done.stdout) == (90 << 20) + len("the end\n")
     [log] = tmp_path.glob("evidence/*/launcher.log")
-    assert log.stat().st_size < size - TAIL_BYTES
-    assert log.read_text().endswith("the end\n")
+    before, left_out, after = re.split(r"\[faultbox left out (\d+) bytes\]\n", log.read_text())
+    assert len(before) + len(after) < 20 << 20
+    assert (len(before) + int(left_out) + len(after), after[-8:]) == (len(done.stdout), "the end\n")
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"), [(OUT_OF_MEMORY, "gpu-out-of-memory"), ("the licence server refused us", "team/licence")]
+)
+def test_a_cause_in_the_middle_of_long_output_is_kept(tmp_path, error, kind):
+    (tmp_path / "licence.yaml").write_text(RULE)
+    job = [sys.executable, JOBS / "fails_in_the_middle.py", error]
+    _, diagnosis = watch(tmp_path / "out", "--rules", str(tmp_path / "licence.yaml"), job=job)
+    assert [found for found, _ in causes(diagnosis)] == [kind]
+    [quote] = diagnosis["findings"][0]["evidence"]
+    [log] = tmp_path.glob("out/evidence/*/launcher.log")
+    assert log.read_text().splitlines()[quote["line"] - 1] == f"[rank1]: {error}"
 
 
 def test_the_users_sitecustomize_and_dump_path_stand(tmp_path):

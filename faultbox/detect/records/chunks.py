@@ -41,22 +41,38 @@ class Chunk(NamedTuple):
         return made
 
 
-def joined(blocks: Iterator[bytes], least: int) -> bytes:
-    data = b""
-    while len(data) < least and (block := next(blocks, None)) is not None:
-        data += block
-    return data
+class Chunker:
+    """Is given blocks of any size, and holds two chunks at most."""
 
+    def __init__(self, data: bytes) -> None:
+        self._data, self._start, self._line = data, 0, 1
+        self._following: list[bytes] = []
+        self._size = 0
 
-def chunks(data: bytes, blocks: Iterator[bytes]) -> Iterator[Chunk]:
-    start, line = 0, 1
-    while len(following := joined(blocks, SIZE)) >= LEAST:
+    def add(self, block: bytes) -> Iterator[Chunk]:
+        self._following.append(block)
+        self._size += len(block)
+        if self._size >= SIZE:
+            yield self._advance()
+
+    def close(self) -> Iterator[Chunk]:
+        if self._size >= LEAST:
+            yield self._advance()
+        yield self.rest()
+
+    def rest(self) -> Chunk:
+        """All that no chunk has held before its seam."""
+        data = b"".join([self._data, *self._following])
+        return Chunk(data, len(data), self._start, self._line, _newlines(data))
+
+    def _advance(self) -> Chunk:
+        data = self._data
         seam = Chunk(data).line_around(len(data) - OVERLAP)[0]
-        yield (chunk := Chunk(data, seam, start, line, _newlines(data)))
-        start, line = start + seam, line + chunk.newlines - data.count(b"\n", seam)
-        data = data[seam:] + following
-    data += following
-    yield Chunk(data, len(data), start, line, _newlines(data))
+        chunk = Chunk(data, seam, self._start, self._line, _newlines(data))
+        self._start += seam
+        self._line += chunk.newlines - data.count(b"\n", seam)
+        self._data, self._following, self._size = b"".join([data[seam:], *self._following]), [], 0
+        return chunk
 
 
 def merged(excerpts: list[Excerpt]) -> list[Excerpt]:

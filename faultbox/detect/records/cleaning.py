@@ -8,6 +8,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from faultbox.detect.dialects import Origin, split_prefix
+from faultbox.detect.records import gaps
 from faultbox.detect.records.chunks import Excerpt
 from faultbox.detect.records.exports import text_of_json_line
 
@@ -66,11 +67,16 @@ def clean_lines(excerpts: Iterable[Excerpt]) -> list[Line]:
 def _records(excerpt: Excerpt) -> Iterator[list[Line]]:
     """The lines that were written together."""
     decoded = _TERMINAL_CODE.sub("", excerpt.data.decode(errors="replace")).replace("\xa0", " ")
+    last_repeat = 0
     for number, physical in enumerate(decoded.split("\n"), excerpt.first_line):
+        if physical.startswith(gaps.OPENING) and (repeats := gaps.repeats_after(physical)) is not None:
+            last_repeat = number + repeats
+            continue
         if physical.startswith('{"') and (text := text_of_json_line(physical)) is not physical:
             physical = _TERMINAL_CODE.sub("", text).replace("\xa0", " ")
         rows = physical.splitlines()  # A progress bar redraws itself after each carriage return.
-        lines = [line for row in rows for line in _lines_of_row(number, row, excerpt.is_repeat)]
+        is_repeat = excerpt.is_repeat or number <= last_repeat
+        lines = [line for row in rows for line in _lines_of_row(number, row, is_repeat)]
         begin = 0
         for end, (line, following) in enumerate(pairwise(lines), 1):
             if following.time and following.time != line.time:

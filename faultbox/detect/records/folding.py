@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from faultbox.detect.records.chunks import Chunk, Excerpt, Span, chunks, joined, merged
+from faultbox.detect.records.chunks import Chunk, Chunker, Excerpt, Span, merged
 from faultbox.detect.records.scanner import Scanner
 
 WHOLE = 256 << 10
@@ -46,13 +46,45 @@ def shape_of(line: bytes) -> bytes:
 
 
 def fold(blocks: Iterator[bytes], words: Words) -> list[Excerpt]:
-    start = joined(blocks, WHOLE + 1)
-    if len(start) <= WHOLE:
-        return [Excerpt(1, start)]
-    folder = _Folder(words, start)
-    for chunk in chunks(start, blocks):
-        folder.take(chunk)
-    return merged(folder.finish(chunk))
+    folding = Folding(words)
+    for block in blocks:
+        folding.add(block)
+    return folding.close()
+
+
+class Folding:
+    """A log that is folded as it comes."""
+
+    def __init__(self, words: Words) -> None:
+        self._words, self._start = words, bytearray()
+        self._large: tuple[Chunker, _Folder] | None = None
+
+    def add(self, block: bytes) -> None:
+        if self._large:
+            chunker, folder = self._large
+            for chunk in chunker.add(block):
+                folder.take(chunk)
+            return
+        self._start += block
+        if len(self._start) > WHOLE:
+            start, self._start = bytes(self._start), bytearray()
+            self._large = Chunker(start), _Folder(self._words, start)
+
+    def so_far(self) -> list[Excerpt]:
+        """More may be added afterwards. What has not been folded yet is whole."""
+        if not self._large:
+            return [Excerpt(1, bytes(self._start))]
+        chunker, folder = self._large
+        rest = chunker.rest()
+        return merged([*folder.finish(rest), Excerpt(rest.first_line, rest.data, start=rest.start)])
+
+    def close(self) -> list[Excerpt]:
+        if not self._large:
+            return self.so_far()
+        chunker, folder = self._large
+        for chunk in chunker.close():
+            folder.take(chunk)
+        return merged(folder.finish(chunk))
 
 
 class _Folder:

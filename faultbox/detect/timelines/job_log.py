@@ -20,10 +20,15 @@ class JobLog(NamedTuple):
     course: Course
 
 
-def read_log(stream: IO[bytes], name: str, keywords: frozenset[str], traces: frozenset[str] = frozenset()) -> Log:
-    """Of a large log, the lines with these `keywords` are kept, and the last with `traces`. Raises NotALog."""
+def words_to_keep(keywords: frozenset[str], traces: frozenset[str] = frozenset()) -> Words:
+    """Of a large log, the lines with these `keywords` are kept, and the last with `traces`."""
     telling = keywords | tracebacks.KEYWORDS | keywords_for(but=("steps", "lives", "begins", "epilogue", "relays"))
-    return Log(name, fold(plain_text(stream), Words(telling, keywords_for("steps", "lives"), traces)))
+    return Words(telling, keywords_for("steps", "lives"), traces)
+
+
+def read_log(stream: IO[bytes], name: str, words: Words) -> Log:
+    """Raises NotALog."""
+    return Log(name, fold(plain_text(stream), words))
 
 
 def follow(log: Log, owner: Writer, node: Node | None) -> JobLog:

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from faultbox.detect.records import chunks, folding
+from faultbox import detect
+from faultbox.detect.records import chunks, folding, growing_log
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, STEPS, timeout, torchrun_report, traceback
 
 FILLER = "loading shard 17 of the training set\n"
@@ -99,3 +100,43 @@ def test_padding_between_the_events_changes_nothing(diagnose, seed):
     assert [(one.kind, one.role, one.ranks) for one in large.findings] == [
         (one.kind, one.role, one.ranks) for one in small.findings
     ]
+
+
+def kept_of(output, chance):
+    """What `run` or `watch` would keep, if they also took a look now and then."""
+    log, whole, at = growing_log.GrowingLog(detect.telling_words(detect.load_rules())), [], 0
+    while at < len(output):
+        size = chance.choice([1, 90, 1 << 16, 1 << 20])
+        whole.append(log.add(output[at : at + size]))
+        at += size
+        if chance.random() < 0.1:
+            log.folded_rest()
+    return b"".join([*whole, log.folded_rest()])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_what_is_kept_of_growing_output_is_diagnosed_as_the_whole_is(diagnose, monkeypatch, seed):
+    monkeypatch.setattr(growing_log, "KEPT_WHOLE", 5000)
+    chance = random.Random(seed)
+    caught = [traceback(OUT_OF_MEMORY, rank).replace("<module>", "try_batch") + STEPS for rank in range(6)]
+    failures = [traceback("KeyError: 'x'", 1), traceback(OUT_OF_MEMORY, 7), "".join(map(timeout, range(1, 40))), ""]
+    parts = [STEPS, *chance.sample(caught, chance.randrange(7)), chance.choice(failures), traceback(PEER_CLOSED, 9)]
+    filler = chance.choice([FILLER, FILLER.replace("\n", "\r")])
+    output = "".join(f"{part}{filler * chance.choice([0, 9000, 70_000])}\n" for part in parts).encode()
+    kept = kept_of(output, chance)
+    assert len(kept) < 3 << 20
+    of_kept, of_whole = ([(f.kind, f.role, f.ranks) for f in diagnose(log).findings] for log in (kept, output))
+    assert of_kept == of_whole
+
+
+def test_output_below_the_limit_is_kept_as_it_is():
+    output = (FILLER * 100_000).encode()
+    assert kept_of(output, random.Random(0)) == output
+
+
+def test_a_repeat_that_was_kept_alone_means_what_the_first_did(diagnose, monkeypatch):
+    monkeypatch.setattr(growing_log, "KEPT_WHOLE", 5000)
+    retries = [traceback(OUT_OF_MEMORY, rank).replace("<module>", "try_batch") + FILLER * 9000 for rank in range(5)]
+    output = (FILLER * 9000 + "".join(retries) + traceback("KeyError: 'x'", 1) + FILLER * 70_000).encode()
+    of_kept, of_whole = (diagnose(log).findings for log in (kept_of(output, random.Random(0)), output))
+    assert [(one.kind, one.role, one.ranks) for one in of_kept] == [(one.kind, one.role, one.ranks) for one in of_whole]
