@@ -95,7 +95,8 @@ class Tracebacks:
             return "handled"
         if any(_OUTERMOST_FRAME.match(log.text, header.end()) for header in chain):
             return "uncaught"
-        if _EXCEPTHOOK_TAG.search(prefix) and not _INNER_FRAME.match(log.text, chain[-1].end()):
+        has_its_frames = not log.line_at(start).is_repeat  # Else only an outermost one would have been kept.
+        if has_its_frames and _EXCEPTHOOK_TAG.search(prefix) and not _INNER_FRAME.match(log.text, chain[-1].end()):
             return "uncaught"
         # Libraries try an optional import, say that they will do without it, and print why.
         introduction = log.raw_before(start - 1, LEAD) if log.before(start, 1) else ""

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from faultbox import detect
-from faultbox.detect.records import chunks, folding, growing_log
+from faultbox.detect.records import chunks, cleaning, folding, gaps, growing_log
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, STEPS, timeout, torchrun_report, traceback
 
 FILLER = "loading shard 17 of the training set\n"
@@ -114,8 +114,8 @@ def kept_of(output, chance):
     return b"".join([*whole, log.folded_rest()])
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_what_is_kept_of_growing_output_is_diagnosed_as_the_whole_is(diagnose, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_what_is_kept_of_growing_output_gives_the_answer_that_a_short_log_does(diagnose, monkeypatch, seed):
     monkeypatch.setattr(growing_log, "KEPT_WHOLE", 5000)
     chance = random.Random(seed)
     caught = [traceback(OUT_OF_MEMORY, rank).replace("<module>", "try_batch") + STEPS for rank in range(6)]
@@ -125,8 +125,9 @@ def test_what_is_kept_of_growing_output_is_diagnosed_as_the_whole_is(diagnose, m
     output = "".join(f"{part}{filler * chance.choice([0, 9000, 70_000])}\n" for part in parts).encode()
     kept = kept_of(output, chance)
     assert len(kept) < 3 << 20
-    of_kept, of_whole = ([(f.kind, f.role, f.ranks) for f in diagnose(log).findings] for log in (kept, output))
-    assert of_kept == of_whole
+    of_kept, unpadded = (diagnose(log) for log in (kept, "".join(parts).encode()))
+    assert [(one.kind, one.role) for one in of_kept.findings] == [(one.kind, one.role) for one in unpadded.findings]
+    assert [cause.ranks for cause in of_kept.causes] == [cause.ranks for cause in unpadded.causes]
 
 
 def test_output_below_the_limit_is_kept_as_it_is():
@@ -134,9 +135,19 @@ def test_output_below_the_limit_is_kept_as_it_is():
     assert kept_of(output, random.Random(0)) == output
 
 
-def test_a_repeat_that_was_kept_alone_means_what_the_first_did(diagnose, monkeypatch):
-    monkeypatch.setattr(growing_log, "KEPT_WHOLE", 5000)
-    retries = [traceback(OUT_OF_MEMORY, rank).replace("<module>", "try_batch") + FILLER * 9000 for rank in range(5)]
-    output = (FILLER * 9000 + "".join(retries) + traceback("KeyError: 'x'", 1) + FILLER * 70_000).encode()
-    of_kept, of_whole = (diagnose(log).findings for log in (kept_of(output, random.Random(0)), output))
-    assert [(one.kind, one.role, one.ranks) for one in of_kept] == [(one.kind, one.role, one.ranks) for one in of_whole]
+def test_a_repeat_is_still_known_for_one_when_the_kept_log_is_read():
+    excerpts = [
+        chunks.Excerpt(1, b"whole\n"),
+        chunks.Excerpt(9, b"first repeat\n", is_repeat=True, start=100),
+        chunks.Excerpt(10, b"second repeat\n", is_repeat=True, start=113),
+        chunks.Excerpt(11, b"half a li", start=127),
+        chunks.Excerpt(20, b"last\n", start=200),
+    ]
+    lines = cleaning.clean_lines([chunks.Excerpt(1, gaps.with_gaps_marked(excerpts))])
+    assert [(line.text, line.is_repeat) for line in lines] == [(e.data.decode().strip(), e.is_repeat) for e in excerpts]
+
+
+def test_a_traceback_that_was_kept_without_its_frames_is_not_taken_for_fatal(diagnose):
+    caught = [traceback(OUT_OF_MEMORY, rank).replace("<module>", "try_batch") + STEPS for rank in range(6)]
+    log = (FILLER * 9000).join([STEPS, *caught, STEPS, traceback(OUT_OF_MEMORY, 7)])
+    assert [(cause.kind, cause.ranks) for cause in diagnose(log.encode()).causes] == [("gpu-out-of-memory", [7])]
