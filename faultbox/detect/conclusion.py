@@ -14,7 +14,7 @@ from faultbox.detect.rules.ruleset import RuleSet
 from faultbox.model.evidence import Node, still_in_the_job
 from faultbox.model.findings import Diagnosis, Finding
 from faultbox.model.kinds import DEATHS
-from faultbox.model.pods import PREVIOUS_LOG, Pod, all_succeeded
+from faultbox.model.pods import PREVIOUS_LOG, Pod, all_succeeded, owners_that_succeeded
 
 
 def conclude(
@@ -25,7 +25,7 @@ def conclude(
     pods: Sequence[Pod] = (),
 ) -> Diagnosis:
     """Fold and rank what the logs and the other detectors found."""
-    readings = readings if nodes else _after_restarts(readings)
+    readings = readings if nodes else _after_restarts(readings, pods)
     progress = set() if nodes else {reading.progress for reading in readings} - {"none"}
     findings = [finding for finding in findings if not _is_a_launchers_kill(finding, readings, nodes)]
     candidates = [*map(Candidate.of, findings), *compare_ranks(readings, nodes)]
@@ -61,15 +61,25 @@ def _is_a_launchers_kill(finding: Finding, readings: Sequence[Reading], nodes: S
     return ranks >= set(finding.ranks)
 
 
-def _after_restarts(readings: Sequence[Reading]) -> list[Reading]:
-    """Where each attempt has its own files, one that got to work has outlived those before it."""
+def _after_restarts(readings: Sequence[Reading], pods: Sequence[Pod]) -> list[Reading]:
+    """Where each attempt has its own files, one that got to work has outlived those before it.
+
+    So has a Job that succeeded in the end, though the next Job of its set may then have failed.
+    """
     last = max((reading.attempt or 0 for reading in readings if reading.progress != "none"), default=0)
+    finished, succeeded = owners_that_succeeded(pods), _succeeded(pods)
+    retried = {pod.name for pod in pods if pod.owner in finished}
+
+    def is_past(reading: Reading) -> bool:
+        if reading.host in retried:
+            return reading.name.endswith(PREVIOUS_LOG) or reading.host not in succeeded
+        return reading.attempt is not None and reading.attempt < last
 
     def outlived(reading: Reading) -> Reading:
         candidates = [dataclasses.replace(one, recovered=True) for one in reading.candidates]
         return reading._replace(candidates=candidates, failed=False, ending="unknown", sightings=[], calls=[])
 
-    return [outlived(one) if one.attempt is not None and one.attempt < last else one for one in readings]
+    return [outlived(one) if is_past(one) else one for one in readings]
 
 
 def _beside_other_logs(candidate: Candidate, own: Reading, progress: set[str]) -> Candidate:

@@ -39,12 +39,22 @@ def _diagnose_launch(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> D
         nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
         raise InputError("\n".join(inputs.problems) or nothing)
     added, problems = run_plugins(inputs.roots)
-    diagnosis = conclude(readings, rules, [*findings, *added], list(inputs.nodes.values()), list(inputs.pods.values()))
+    nodes, pods = list(inputs.nodes.values()), list(inputs.pods.values())
+    diagnosis = conclude(readings, rules, [*findings, *added], nodes, pods)
+    if pods and not nodes and diagnosis.status == "inconclusive":
+        from faultbox.detect.state import unexplained_exits
+
+        exits = unexplained_exits(_pods_by_file(inputs))
+        diagnosis = conclude(readings, rules, [*findings, *added, *exits], nodes, pods)
     diagnosis.problems = inputs.problems + problems
     if diagnosis.status == "inconclusive":
-        failed = (pod for pod in inputs.pods.values() if pod.phase == "Failed")
+        failed = (pod for pod in pods if pod.phase == "Failed")
         diagnosis.problems += [f"pod {pod.name} failed, and its log does not say why: {pod.account}" for pod in failed]
     return diagnosis
+
+
+def _pods_by_file(inputs: Inputs) -> dict[str, Pod]:
+    return {inputs.label(path): pod for path, pod in inputs.pods.items()}
 
 
 def examine_state(inputs: Inputs) -> tuple[list[Finding], list[str]]:
@@ -53,7 +63,7 @@ def examine_state(inputs: Inputs) -> tuple[list[Finding], list[str]]:
     from faultbox.detect import state
 
     findings, problems = state.examine(inputs.nodes, inputs.dumps, inputs.label, inputs.ras_reports)
-    return findings + state.judge_pods({inputs.label(path): pod for path, pod in inputs.pods.items()}), problems
+    return findings + state.judge_pods(_pods_by_file(inputs)), problems
 
 
 def read_logs(inputs: Inputs, rules: RuleSet) -> list[Reading]:

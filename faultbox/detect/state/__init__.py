@@ -6,11 +6,11 @@ from pathlib import Path
 from faultbox.detect.state.analyse import judge_launch
 from faultbox.detect.state.assemble import Assembler
 from faultbox.detect.state.dumps import is_dump
-from faultbox.detect.state.pods import judge_pods
+from faultbox.detect.state.pods import judge_pods, unexplained_exits
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Finding
 
-__all__ = ["examine", "is_dump", "judge_pods"]
+__all__ = ["examine", "is_dump", "judge_pods", "unexplained_exits"]
 
 
 def examine(

@@ -5,7 +5,18 @@ from typing import Any
 
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.model.findings import Confidence, Finding, Quote
-from faultbox.model.pods import CANNOT_START, DELETED, OUT_OF_MEMORY, Pod
+from faultbox.model.pods import (
+    CANNOT_START,
+    DELETED,
+    OUT_OF_MEMORY,
+    PAST_DEADLINE,
+    SUSPENDED,
+    Container,
+    Ending,
+    Pod,
+    PodEvent,
+    owners_that_succeeded,
+)
 from faultbox.model.signals import CRASHES, SIGKILL, SIGNAL_NAMES
 
 OVER_ITS_LIMIT = CodedRule(
@@ -27,17 +38,162 @@ CRASHED = CodedRule(
     "pod-crash", "rank-crashed", "Run again with PYTHONFAULTHANDLER=1, to see which native code failed."
 )
 
+MACHINE_LOST = CodedRule(
+    "pod-machine-lost",
+    "interrupted",
+    "`kubectl describe node` shows when the machine last answered. Look for a crash, a reclaimed spot machine or a "
+    "network fault there, and resume from a checkpoint.",
+)
+OUT_OF_TIME = CodedRule(
+    "pod-deadline",
+    "interrupted",
+    "Raise `activeDeadlineSeconds`, or checkpoint and resume. If the job should have ended by then, it may have hung.",
+)
+PROBE_FAILED = CodedRule(
+    "pod-probe-failed",
+    "interrupted",
+    "Give the probe more time than the job's longest pause, such as a save. If it has that, the job hung.",
+)
+EXITED = CodedRule(
+    "pod-exit-status", "user-exception", "Read the end of that pod's log, and any log that the job writes to a file."
+)
+
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
-_TAKEN_AWAY = ("Evict", "Preempt", "TerminationByKubelet", "DeletionBy", "TaintManagerEviction", "NodeShutdown")
+_IN_THE_WAY = (
+    *("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedPrepareDynamicResources"),
+    *("FailedCreatePodSandBox", "NetworkNotReady"),
+)
+_GOT_FURTHER = ("Pulling", "Pulled", "Created", "Started")
 
 
 def judge_pods(pods: Mapping[str, Pod]) -> list[Finding]:
     """`pods` are by the names of their files."""
-    return [finding for file, pod in pods.items() for finding in _judge(file, pod)]
+    succeeded = owners_that_succeeded(list(pods.values()))
+    filled = {pod.place for pod in pods.values() if pod.phase in ("Running", "Succeeded")}
+    has_several_jobs = len({pod.owner for pod in pods.values()}) > 1
+    findings = []
+    for file, pod in pods.items():
+        for finding in _PodJudge(file, pod).findings():
+            was_replaced = finding.rule == NOT_STARTED.id and pod.has_ended and pod.place in filled
+            # A script may hide its exit code, so Succeeded alone clears no pod, unless another Job came after.
+            is_past = pod.owner in succeeded and (pod.phase != "Succeeded" or has_several_jobs)
+            if was_replaced or is_past:
+                finding.role = "warning"
+            findings.append(finding)
+    return findings
 
 
-def _judge(file: str, pod: Pod) -> Iterator[Finding]:
-    def found(rule: CodedRule, confidence: Confidence, deed: str, words: str, **facts: Any) -> Finding:
+def unexplained_exits(pods: Mapping[str, Pod]) -> list[Finding]:
+    """For when nothing else says why the job failed."""
+    succeeded = owners_that_succeeded(list(pods.values()))
+    return [one for file, pod in pods.items() if pod.owner not in succeeded for one in _PodJudge(file, pod).exits()]
+
+
+class _PodJudge:
+    def __init__(self, file: str, pod: Pod) -> None:
+        self._file, self._pod = file, pod
+
+    def findings(self) -> Iterator[Finding]:
+        pod = self._pod
+        if ending := self._ended_from_outside():
+            yield ending
+            return
+        if obstacle := self._obstacle():
+            yield obstacle
+        for container in pod.containers:
+            for finding in self._of_container(container):
+                if container.is_helper:
+                    finding.role, finding.ranks = "warning", []
+                yield finding
+
+    def exits(self) -> Iterator[Finding]:
+        pod = self._pod
+        for container in pod.containers:
+            ending = container.ended or (container.ended_before if container.waiting_for else None)
+            if ending and ending.exit_code and not (container.is_helper or self._stops(container)):
+                deed = f"failed with exit code {ending.exit_code}, for a reason that no rule knows"
+                yield self._found(EXITED, "low", deed, _words(container, ending), container, exit_code=ending.exit_code)
+        if pod.phase == DELETED and pod.reason:
+            deed = "was deleted with its log, when its Job failed"
+            yield self._found(EXITED, "low", deed, f"{pod.reason}: {pod.message}", reason=pod.reason)
+
+    def _ended_from_outside(self) -> Finding | None:
+        pod = self._pod
+        status = PodEvent(reason=pod.reason, message=pod.message)
+        words = f"{pod.reason}: {pod.message}"
+        taken = next((one for one in (status, *pod.events) if one.takes_it_away), None)
+        if pod.machine_is_lost and not (taken and pod.has_ended and pod.phase != DELETED):
+            return self._found(MACHINE_LOST, "medium", "was on a machine that stopped answering", pod.account)
+        if taken:
+            words = f"{taken.reason}: {taken.message}"
+            return self._found(DISRUPTED, "high", "was taken away by Kubernetes", words, reason=taken.reason)
+        if pod.reason == PAST_DEADLINE:
+            return self._found(OUT_OF_TIME, "high", "was stopped at its deadline", words, reason=pod.reason)
+        if pod.reason == SUSPENDED:
+            return self._found(DISRUPTED, "high", "was stopped, as its Job was suspended", words, reason=pod.reason)
+        if pod.phase == DELETED and (stop := next((one for one in pod.events if one.reason == "Killing"), None)):
+            deed = "was evicted or deleted while it ran, and not by its Job"
+            return self._found(DISRUPTED, "medium", deed, f"{stop.reason}: {stop.message}")
+        return None
+
+    def _obstacle(self) -> Finding | None:
+        pod = self._pod
+        own = [one for one in pod.containers if not one.is_helper]
+        has_run = any(one.ended and one.ended.reason in ("Error", "Completed", OUT_OF_MEMORY) for one in own)
+        was_rejected = pod.phase == "Failed" and pod.reason and not has_run
+        if (
+            was_rejected
+            or pod.reason == "Unschedulable"
+            or any(one.waiting_for.startswith(CANNOT_START) for one in own)
+        ):
+            return self._found(NOT_STARTED, "high", "cannot start", pod.account)
+        last = next((one for one in reversed(pod.events) if one.reason in (*_IN_THE_WAY, *_GOT_FURTHER)), None)
+        if pod.phase == "Pending" and last and last.reason in _IN_THE_WAY:  # The kubelet keeps trying.
+            words = f"{last.reason}: {last.message}"
+            return self._found(NOT_STARTED, "medium", "cannot start", words, reason=last.reason)
+        return None
+
+    def _of_container(self, container: Container) -> Iterator[Finding]:
+        stops = self._stops(container)  # SIGKILL then only ends its grace period.
+        if probe := next((one for one in stops if " probe" in one.message), None):
+            yield self._found(PROBE_FAILED, "high", "was stopped for failing a probe", probe.message, container)
+        for ending in filter(None, (container.ended_before, container.ended)):
+            words, number = _words(container, ending), ending.exit_code - 128
+            if ending.reason == OUT_OF_MEMORY:
+                deed = "met its memory limit, and the kernel killed it or a process in it"
+                yield self._found(
+                    OVER_ITS_LIMIT, "high", deed, words, container, signal="SIGKILL", reason=OUT_OF_MEMORY
+                )
+            elif ending.reason in _NEVER_RAN:
+                yield self._found(NOT_STARTED, "high", "cannot start", words, container)
+            elif container.is_init and ending.exit_code and not container.is_helper and not stops:
+                yield self._found(NOT_STARTED, "high", "failed, so the pod cannot start", words, container)
+            elif container.is_helper and ending is container.ended:
+                continue  # The kubelet ends a sidecar once the job's container has ended.
+            elif ending.reason == "Error" and number == SIGKILL and not stops:
+                yield self._found(KILLED, "medium", "died of SIGKILL", words, container, signal="SIGKILL")
+            elif ending.reason == "Error" and number in CRASHES:
+                name = SIGNAL_NAMES[number]
+                yield self._found(CRASHED, "medium", f"died of {name}", words, container, signal=name)
+
+    def _stops(self, container: Container) -> list[PodEvent]:
+        others = {one.name for one in self._pod.containers} - {container.name}
+        killings = (one for one in self._pod.events if one.reason == "Killing")
+        return [
+            one for one in killings if container.name in one.message.split() or others.isdisjoint(one.message.split())
+        ]
+
+    def _found(
+        self,
+        rule: CodedRule,
+        confidence: Confidence,
+        deed: str,
+        words: str,
+        container: Container | None = None,
+        **facts: Any,
+    ) -> Finding:
+        pod = self._pod
+        who = f"Container {container.name} of pod" if container and len(pod.containers) > 1 else "Pod"
         return Finding(
             kind=rule.kind,
             confidence=confidence,
@@ -45,29 +201,12 @@ def _judge(file: str, pod: Pod) -> Iterator[Finding]:
             ranks=[] if pod.rank is None or rule.kind == "interrupted" else [pod.rank],
             hosts=[pod.name],
             facts=facts,
-            evidence=[Quote(file, 0, words)],
-            summary=f"Pod {pod.name} {deed}.",
+            evidence=[Quote(self._file, 0, words)],
+            summary=f"{who} {pod.name} {deed}.",
             advice=rule.advice,
         )
 
-    told = [(pod.reason, pod.message), *((event.reason, event.message) for event in pod.events)]
-    if reason := next((one for one in told if one[0].startswith(_TAKEN_AWAY)), None):
-        yield found(DISRUPTED, "high", "was taken away by Kubernetes", ": ".join(reason), reason=reason[0])
-        return
-    if pod.phase == DELETED and (stop := next((one for one in told if one[0] == "Killing"), None)):
-        yield found(DISRUPTED, "medium", "was evicted or deleted while it ran, and not by its Job", ": ".join(stop))
-    if pod.reason == "Unschedulable" or any(one.waiting_for.startswith(CANNOT_START) for one in pod.containers):
-        yield found(NOT_STARTED, "high", "cannot start", pod.account)
-    was_stopped = any(event.reason == "Killing" for event in pod.events)  # SIGKILL then only ends its grace period.
-    for container in pod.containers:
-        for ending in filter(None, (container.ended_before, container.ended)):
-            words, number = f"{container.name}: {ending.reason}, exit code {ending.exit_code}", ending.exit_code - 128
-            if ending.reason == OUT_OF_MEMORY:
-                deed = "met its memory limit, and the kernel killed a process in it"
-                yield found(OVER_ITS_LIMIT, "high", deed, words, signal="SIGKILL", reason=OUT_OF_MEMORY)
-            elif ending.reason in _NEVER_RAN:
-                yield found(NOT_STARTED, "high", "cannot start", f"{words}: {ending.message}")
-            elif ending.reason == "Error" and number == SIGKILL and not was_stopped:
-                yield found(KILLED, "medium", "died of SIGKILL", words, signal="SIGKILL")
-            elif ending.reason == "Error" and number in CRASHES:
-                yield found(CRASHED, "medium", f"died of {SIGNAL_NAMES[number]}", words, signal=SIGNAL_NAMES[number])
+
+def _words(container: Container, ending: Ending) -> str:
+    said = ending.message.strip()[-300:]
+    return f"{container.name}: {ending.reason}, exit code {ending.exit_code}" + (f": {said}" if said else "")

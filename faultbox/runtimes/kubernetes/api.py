@@ -2,19 +2,15 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, Any
-
-import yaml
+from urllib.parse import urlencode
 
 from faultbox.plumbing.errors import HarnessError, InputError
 
 Object = dict[str, Any]
 
 _TIMEOUTS = (5, 20)  # To connect, and for each read.
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 class ApiRefusal(HarnessError):
@@ -28,29 +24,14 @@ class Api:
 
     def __init__(self, context: str | None, namespace: str | None, kubeconfig: str | None = None) -> None:
         try:
-            from kubernetes import client, config
+            from faultbox.runtimes.kubernetes.connection import Connection
         except ImportError:
             raise InputError("Kubernetes needs its client: pip install 'kubernetes>=37'") from None
-        self._client, self._settings = client, client.Configuration()
-        files = (kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
-        paths = [Path(file).expanduser().absolute() for file in files if file]
-        self.kubeconfig = os.pathsep.join(map(str, paths))
-        try:
-            if _OWN_NAMESPACE.exists() and not any(map(Path.exists, paths)):
-                config.load_incluster_config(self._settings)
-                self.context, usual = "this pod's", _OWN_NAMESPACE.read_text()
-            else:
-                known, current = config.list_kube_config_contexts(self.kubeconfig)
-                if context and context not in (names := [one["name"] for one in known]):
-                    raise InputError(f"--context {context}: {self.kubeconfig} has only {', '.join(names)}")
-                config.load_kube_config(self.kubeconfig, context, self._settings, persist_config=False)
-                chosen = next((one for one in known if one["name"] == context), current)
-                self.context, usual = chosen["name"], chosen["context"].get("namespace")
-        except (config.ConfigException, yaml.YAMLError, OSError, TypeError, UnicodeError) as error:
-            raise InputError(f"{self.kubeconfig}: no usable kubeconfig: {error}") from None
-        self.namespace: str = namespace or usual or "default"
-        self._settings.retries = 0
-        self._shared = client.ApiClient(self._settings)
+        from kubernetes import client
+
+        self._client, self._shared = client, Connection(context, kubeconfig)
+        self.context, self.kubeconfig = self._shared.context, self._shared.kubeconfig
+        self.namespace: str = namespace or self._shared.namespace or "default"
         self._core = client.CoreV1Api(self._shared)
 
     def __str__(self) -> str:
@@ -103,25 +84,27 @@ class Api:
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
         self._json("evict a pod", self._core.create_namespaced_pod_eviction, name, self.namespace, eviction)
 
-    def copy_log(self, name: str, container: str, target: IO[bytes], *, previous: bool) -> None:
+    def copy_log(self, name: str, container: str, target: IO[bytes], patience: float | None = None, **how: Any) -> None:
+        """`how` holds the options of the API's `log`, such as `previous`."""
+        timeouts = (_TIMEOUTS[0], patience or _TIMEOUTS[1])
         with self._trying_to("give a log"):
             read = self._core.read_namespaced_pod_log
-            response = _answer(read, name, self.namespace, container=container, previous=previous)
-            target.writelines(response.stream())
+            target.writelines(
+                _answer(read, name, self.namespace, timeouts=timeouts, container=container, **how).stream()
+            )
 
     def run_in(self, name: str, container: str, command: list[str]) -> Any:
-        """The WebSocket of an `exec`. Each needs a client of its own, since `stream` alters the one it is given."""
+        """The WebSocket of an `exec`."""
         import websocket
-        from kubernetes.stream import stream
 
-        websocket.setdefaulttimeout(_TIMEOUTS[1])
-        with self._trying_to("exec in a pod"):
-            connect = self._client.CoreV1Api(self._client.ApiClient(self._settings)).connect_get_namespaced_pod_exec
-            streams = {"stdin": True, "stdout": True, "stderr": True, "tty": False}
-            opened = stream(
-                connect, name, self.namespace, container=container, command=command, _preload_content=False, **streams
-            )
-        return opened.sock
+        query = {"container": container, "command": command} | dict.fromkeys(("stdin", "stdout", "stderr"), "true")
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{name}/exec?{urlencode(query, doseq=True)}"
+        try:
+            return self._shared.open_websocket(path, _TIMEOUTS[1])
+        except websocket.WebSocketBadStatusException as error:
+            raise ApiRefusal("exec in a pod", error.status_code, _message_in(error.resp_body) or str(error)) from None
+        except (websocket.WebSocketException, OSError) as error:
+            raise self._lost(error) from None
 
     def _json(self, doing: str, call: Any, *arguments: Any, **keywords: Any) -> Object:
         with self._trying_to(doing):
@@ -134,14 +117,19 @@ class Api:
         try:
             yield
         except self._client.ApiException as error:
-            reason = error.reason
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                reason = json.loads(error.body)["message"]
-            raise ApiRefusal(doing, error.status, reason) from None
+            raise ApiRefusal(doing, error.status, _message_in(error.body) or error.reason) from None
         except (urllib3.exceptions.HTTPError, json.JSONDecodeError) as error:
-            reason = getattr(error, "reason", None) or error
-            raise HarnessError(f"lost the API server at {self._settings.host}: {reason}") from None
+            raise self._lost(getattr(error, "reason", None) or error) from None
+
+    def _lost(self, reason: object) -> HarnessError:
+        return HarnessError(f"lost the API server at {self._shared.configuration.host}: {reason}")
 
 
-def _answer(call: Any, *arguments: Any, **keywords: Any) -> Any:
-    return call(*arguments, _preload_content=False, _request_timeout=_TIMEOUTS, **keywords)
+def _message_in(body: Any) -> str | None:
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(body)["message"])
+    return None
+
+
+def _answer(call: Any, *arguments: Any, timeouts: tuple[float, float] = _TIMEOUTS, **keywords: Any) -> Any:
+    return call(*arguments, _preload_content=False, _request_timeout=timeouts, **keywords)

@@ -10,6 +10,7 @@ import msgspec
 from faultbox.model.pods import CANNOT_START, Pod
 from faultbox.plumbing.errors import HarnessError, Interrupted, Skip
 from faultbox.runtimes.kubernetes.api import Api, ApiRefusal, Object
+from faultbox.runtimes.kubernetes.events import Events
 from faultbox.runtimes.kubernetes.exec_carrier import ExecCarrier
 from faultbox.runtimes.kubernetes.manifest import CONTAINER, HOLDING_THE_LINE, LAUNCHER_FILE, POD_LABEL, Shape
 from faultbox.runtimes.kubernetes.records import pod_record
@@ -19,6 +20,10 @@ NET_ADMIN_REMEDY = "use a namespace whose policy allows that, with the container
 _UNSCHEDULABLE_SECONDS = 15  # An autoscaler looks every ten.
 _START_SECONDS = 900  # For a new machine, and an image of many gigabytes.
 _HELP_IS_COMING = {"TriggeredScaleUp", "Nominated"}
+
+
+class ShapeCannotStart(HarnessError):
+    """Another pod of the same shape would fare no better."""
 
 
 class NodePod:
@@ -51,18 +56,15 @@ class NodePod:
         started = time.monotonic()
         while (pod := self._find()) and not (pod["status"]["phase"] == "Running" and pod["status"].get("podIP")):
             waited = time.monotonic() - started
-            record = pod_record(pod, self._events() if waited > _UNSCHEDULABLE_SECONDS else ())
+            record = pod_record(pod, self._events() if waited > _UNSCHEDULABLE_SECONDS else Events(()))
             is_stuck = waited > _UNSCHEDULABLE_SECONDS and not any(
                 one.reason in _HELP_IS_COMING for one in record.events
             )
             is_hopeless = any(one.waiting_for.startswith(CANNOT_START) for one in record.containers)
-            if (
-                is_hopeless
-                or record.has_ended
-                or (is_stuck and record.reason == "Unschedulable")
-                or waited > _START_SECONDS
-            ):
-                raise HarnessError(f"a pod of {self.shape.image} does not start: {record.account}")
+            is_hopeless |= (is_stuck and record.reason == "Unschedulable") or waited > _START_SECONDS
+            if is_hopeless or record.has_ended:
+                failure = ShapeCannotStart if is_hopeless else HarnessError
+                raise failure(f"a pod of {self.shape.image} does not start: {record.account}")
             if stop.wait(min(2, 0.1 + waited / 20)):
                 raise Interrupted
         if pod is None:
@@ -104,5 +106,5 @@ class NodePod:
     def _find(self) -> Object | None:
         return next(iter(self._api.pods(f"{POD_LABEL}={self.name}")), None)
 
-    def _events(self) -> list[Object]:
-        return self._api.events(self.name)
+    def _events(self) -> Events:
+        return Events(self._api.events(self.name))

@@ -10,14 +10,14 @@ from faultbox.runtimes.contract import Settings
 from faultbox.runtimes.kubernetes.api import Api, Object
 from faultbox.runtimes.kubernetes.leftovers import Ownership
 from faultbox.runtimes.kubernetes.manifest import Shape, manifest
-from faultbox.runtimes.kubernetes.node_pod import NodePod
+from faultbox.runtimes.kubernetes.node_pod import NodePod, ShapeCannotStart
 
 
 class PodPool:
     def __init__(self, api: Api, template: Object, settings: Settings) -> None:
         self._api, self._template, self._settings = api, template, settings
         self._idle: list[NodePod] = []
-        self._failures: dict[tuple[Shape, ...], HarnessError | Skip] = {}  # Each is waited for only once.
+        self._failures: dict[tuple[Shape, ...], ShapeCannotStart | Skip] = {}  # Each is waited for only once.
         self._numbers = itertools.count()
         self._ownership: Ownership | None = None
         self._lock = threading.Lock()
@@ -38,7 +38,7 @@ class PodPool:
             with ThreadPoolExecutor(len(pods)) as starters:
                 list(starters.map(lambda pod: pod.start(pythons, self._settings.stop), new))
         except BaseException as error:
-            if isinstance(error, HarnessError | Skip):
+            if isinstance(error, ShapeCannotStart | Skip):
                 self._failures[tuple(shapes)] = error
             for pod in pods:
                 pod.delete()

@@ -1,13 +1,15 @@
-"""These tests use the real cluster that `.ci/kubernetes.sh` starts. Each has a namespace, with the shipped Roles."""
+"""A namespace with the shipped Roles, in the real cluster that `.ci/kubernetes.sh` starts; or a stand-in server."""
 
 import json
 import os
 import secrets
 import subprocess
+import threading
 
 import pytest
 
 from tests.conftest import ROOT
+from tests.runtimes.kubernetes.api_server import ApiServer
 
 
 class Namespace:
@@ -42,3 +44,19 @@ def namespace(tmp_path, monkeypatch):
     made.kubectl("wait", "--for=create", "serviceaccount/default", "--timeout=60s")
     yield made
     made.kubectl("delete", "namespace", made.name, "--wait=false")
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """For what a cluster of one machine cannot be made to do."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    with ApiServer() as made:
+        (tmp_path / "kubeconfig").write_text(json.dumps(made.kubeconfig()))
+        thread = threading.Thread(target=made.serve_forever, args=[0.01])
+        thread.start()
+        yield made
+        made.closing.set()
+        made.shutdown()
+        thread.join()
