@@ -28,6 +28,7 @@ def conclude(
     readings = readings if nodes else _after_restarts(readings, pods)
     progress = set() if nodes else {reading.progress for reading in readings} - {"none"}
     findings = [finding for finding in findings if not _is_a_launchers_kill(finding, readings, nodes)]
+    findings = [finding for finding in findings if nodes or not _is_silent_for_a_logged_reason(finding, readings)]
     candidates = [*map(Candidate.of, findings), *compare_ranks(readings, nodes)]
     candidates += [_beside_other_logs(one, reading, progress) for reading in readings for one in reading.candidates]
     candidates = [candidate for candidate in candidates if candidate.finding.rule not in rules.disabled]
@@ -59,6 +60,17 @@ def _is_a_launchers_kill(finding: Finding, readings: Sequence[Reading], nodes: S
     forced = {(reading.host, pid) for reading in readings for pid in reading.forced}
     ranks = {life.rank for node in nodes for life in node.ranks if (node.host, life.pid) in forced}
     return ranks >= set(finding.ranks)
+
+
+def _is_silent_for_a_logged_reason(finding: Finding, readings: Sequence[Reading]) -> bool:
+    """NCCL's report misses every process that has ended, also one that failed for its own reason or as a victim."""
+    if finding.rule != "ras-no-answer":
+        return False
+    failures = [
+        one for reading in readings for one in reading.candidates if one.severity == "fatal" and not one.recovered
+    ]
+    has_a_death = any(one.finding.kind in DEATHS and not one.aftermath for one in failures)
+    return has_a_death or any(one.witnesses.intersection(finding.ranks) for one in failures)
 
 
 def _after_restarts(readings: Sequence[Reading], pods: Sequence[Pod]) -> list[Reading]:

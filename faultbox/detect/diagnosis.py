@@ -1,7 +1,7 @@
 """One answer from all the evidence: logs, dumps, node records and plugins."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import IO
@@ -9,6 +9,7 @@ from typing import IO
 from faultbox.detect.conclusion import conclude
 from faultbox.detect.inputs import STDIN, Inputs, gather
 from faultbox.detect.launches import launches, with_earlier_causes
+from faultbox.detect.one_job import drop, in_recorded_folders, keep_one_job, outline_of
 from faultbox.detect.plugins import run_plugins
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.records.exports import NotALog
@@ -32,10 +33,9 @@ def diagnose(paths: Sequence[Path], rules: RuleSet | None = None) -> Diagnosis:
 
 
 def _diagnose_launch(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> Diagnosis:
-    readings = read_logs(inputs, rules)
-    findings, problems = examine_state(inputs)
-    inputs.problems += problems
-    if not (readings or findings or inputs.has_records or len(inputs.dumps) > len(problems)):
+    readings, findings = examine(inputs, rules)
+    usable_dumps = set(map(inputs.label, inputs.dumps)) - {problem.partition(": ")[0] for problem in inputs.problems}
+    if not (readings or findings or inputs.has_records or usable_dumps):
         nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
         raise InputError("\n".join(inputs.problems) or nothing)
     added, problems = run_plugins(inputs.roots)
@@ -57,17 +57,35 @@ def _pods_by_file(inputs: Inputs) -> dict[str, Pod]:
     return {inputs.label(path): pod for path, pod in inputs.pods.items()}
 
 
-def examine_state(inputs: Inputs) -> tuple[list[Finding], list[str]]:
-    if not (inputs.has_records or inputs.dumps):
-        return [], []
+def examine(inputs: Inputs, rules: RuleSet) -> tuple[list[Reading], list[Finding]]:
+    """What the logs and the other evidence of one job show. Other jobs' files are named in `inputs.problems`."""
+    readings = read_logs(inputs, rules)
+    keep_one_job(inputs, readings)
+    findings = _examine_state(inputs, readings)
+    return [readings[path] for path in inputs.logs if path in readings], findings
+
+
+def _examine_state(inputs: Inputs, every_reading: Mapping[Path, Reading]) -> list[Finding]:
+    readings = {path: every_reading[path] for path in inputs.logs if path in every_reading}
+    reports = {path: reading.ras for path, reading in readings.items() if reading.ras}
+    if not (inputs.has_records or inputs.dumps or reports):
+        return []
     from faultbox.detect import state
 
-    findings, problems = state.examine(inputs.nodes, inputs.dumps, inputs.label, inputs.ras_reports)
-    return findings + state.judge_pods(_pods_by_file(inputs)), problems
+    recorded = in_recorded_folders(inputs)
+    outside = outline_of(readings[path] for path in sorted(readings.keys() - recorded))
+    try:
+        log = outline_of(readings.values())
+        findings, problems = state.examine(inputs.nodes, inputs.dumps, inputs.label, reports, log, outside)
+    except state.OtherJobsRecords as reason:
+        drop(inputs, recorded, str(reason))
+        return _examine_state(inputs, readings)
+    inputs.problems += problems
+    return findings + state.judge_pods(_pods_by_file(inputs))
 
 
-def read_logs(inputs: Inputs, rules: RuleSet) -> list[Reading]:
-    readings = []
+def read_logs(inputs: Inputs, rules: RuleSet) -> dict[Path, Reading]:
+    readings = {}
     for path in inputs.logs:
         name, node = inputs.label(path), inputs.nodes.get(path.parent / NODE_FILE)
         pod = inputs.pods.get(path.parent / POD_FILE)
@@ -75,9 +93,13 @@ def read_logs(inputs: Inputs, rules: RuleSet) -> list[Reading]:
             if path not in inputs.named and path.stat().st_size == 0:
                 continue  # Most ranks of a job print nothing.
             with _open(path) as stream:
-                readings.append(examine_log(stream, name, rules, _owner(path, name, node, pod), node))
+                reading = examine_log(stream, name, rules, _owner(path, name, node, pod), node)
                 if is_cut(stream):
                     inputs.problems.append(f"{name}: it is cut short, and was read as far as it goes")
+            if damage := reading.ras and reading.ras.damage:
+                inputs.problems.append(f"{name}: {damage}")
+            if not (damage and reading.is_only_a_report and not reading.candidates):
+                readings[path] = reading
         except (NotALog, OSError) as error:
             inputs.problems.append(f"{name}: {getattr(error, 'strerror', None) or error}")
     return readings

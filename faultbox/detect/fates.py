@@ -27,7 +27,7 @@ class Fates:
 
     @property
     def failed(self) -> bool:
-        return self._course.fails_after(self._last_launch) and not self._succeeded
+        return self._course.fails_after(self.last_launch) and not self._succeeded
 
     @cached_property
     def _succeeded(self) -> bool | None:
@@ -38,13 +38,13 @@ class Fates:
     def ending(self) -> Literal["succeeded", "partly succeeded", "done", "unfinished", "unknown"]:
         if self._succeeded is not None:
             return "succeeded" if self._succeeded else "partly succeeded"
-        if not self.failed and self._course.ends_with_its_work_done(self._last_launch):
+        if not self.failed and self._course.ends_with_its_work_done(self.last_launch):
             return "done"
         return "unfinished" if self._course.steps else "unknown"
 
     def of(self, event: Event) -> Fate:
         course = self._course
-        if event.position < self._last_launch or self._succeeded:
+        if event.position < self.last_launch or self._succeeded:
             return "outlived"
         if self._is_clean_up(event):
             return "cleaned up"
@@ -61,7 +61,7 @@ class Fates:
         return "outlived" if went_on or self._is_in_teardown(event) else "died"
 
     def is_unresolved(self, position: int) -> bool:
-        return position >= self._last_launch and not self._succeeded and not self._course.works_on_after(position)
+        return position >= self.last_launch and not self._succeeded and not self._course.works_on_after(position)
 
     def _ends_the_only_writer(self, event: Event) -> bool:
         """torch tags a traceback as the rank dies. What follows in the rank's own log had waited in a buffer."""
@@ -72,9 +72,7 @@ class Fates:
         done = self._course.work_done
         if not done or done[0].position > event.position or event.rule.kind not in ("peer-lost", "network-failure"):
             return False
-        return self._course.ends_with_its_work_done(self._last_launch) and not self._launcher_fails_after(
-            event.position
-        )
+        return self._course.ends_with_its_work_done(self.last_launch) and not self._launcher_fails_after(event.position)
 
     def _launcher_fails_after(self, position: int) -> bool:
         return any(mark.position > position for mark in self._log.marks("fails")[-1:])
@@ -95,7 +93,7 @@ class Fates:
         return next((mark.position for mark in self._log.marks("cleans_up") if not mark.groups), END)
 
     @cached_property
-    def _last_launch(self) -> int:
+    def last_launch(self) -> int:
         """Where the last launch of an appended log begins."""
         gaps = reversed(self._course.gaps_after_failures())
         return next((start for closing, end in gaps if (start := self._relaunch(closing, end)) is not None), -1)

@@ -1,4 +1,4 @@
-"""Sort paths into logs, dumps, RAS reports and records of nodes and pods, and give each file the name to cite."""
+"""Sort paths into logs, dumps and records of nodes and pods, and give each file the name to cite."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultbox.bundle.layout import EVIDENCE, is_bundle
-from faultbox.detect.ras_report import is_ras_report
+from faultbox.detect.ras.in_logs import opens_as_json
 from faultbox.model.evidence import NODE_FILE, Node, read_node
 from faultbox.model.pods import POD_FILE, Pod, read_pod
 from faultbox.plumbing.compressed import CODECS
@@ -27,7 +27,6 @@ class Inputs:
     roots: list[Path] = field(default_factory=list)  # What was given, with each bundle narrowed to its evidence.
     logs: list[Path] = field(default_factory=list)
     dumps: list[Path] = field(default_factory=list)
-    ras_reports: list[Path] = field(default_factory=list)
     nodes: dict[Path, Node] = field(default_factory=dict)
     pods: dict[Path, Pod] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -36,7 +35,7 @@ class Inputs:
 
     @property
     def has_records(self) -> bool:
-        return bool(self.nodes or self.pods or self.ras_reports)
+        return bool(self.nodes or self.pods)
 
     def label(self, path: Path) -> str:
         return self._labels.get(path, path.as_posix())
@@ -55,10 +54,14 @@ class Inputs:
                 self.problems.append(str(error).replace(str(path), label))
         elif path != STDIN and _is_dump(path):
             self.dumps.append(path)
-        elif path != STDIN and path.is_file() and is_ras_report(path):
-            self.ras_reports.append(path)
         elif path in self.named or path.suffix.lower() not in _NOT_LOGS:
             self.logs.append(path)
+
+    def remove(self, paths: set[Path]) -> None:
+        self.logs = [path for path in self.logs if path not in paths]
+        self.dumps = [path for path in self.dumps if path not in paths]
+        self.nodes = {path: node for path, node in self.nodes.items() if path not in paths}
+        self.pods = {path: pod for path, pod in self.pods.items() if path not in paths}
 
 
 def gather(paths: Sequence[Path], cleanup: ExitStack) -> Inputs:
@@ -85,7 +88,10 @@ def _is_dump(path: Path) -> bool:
         return False
     from faultbox.detect.state import is_dump  # Slow to import, and a plain log has no need of it.
 
-    return is_dump(path)
+    if not is_dump(path):
+        return False
+    with path.open("rb") as file:  # NCCL's RAS report starts as a dump in JSON may.
+        return not opens_as_json(file.read(4096))
 
 
 def _evidence_in(folder: Path) -> Path:

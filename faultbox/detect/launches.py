@@ -17,7 +17,7 @@ def launches(inputs: Inputs) -> list[Inputs]:
     """Oldest first. A file that lies in no node's folder goes with the latest."""
     later: list[Inputs] = []
     while earlier := {path.parent for path in _before_the_latest(inputs.nodes)}:
-        files = [*inputs.logs, *inputs.dumps, *inputs.ras_reports, *inputs.nodes, *inputs.pods]
+        files = [*inputs.logs, *inputs.dumps, *inputs.nodes, *inputs.pods]
         later.insert(0, _only_in({file.parent for file in files} - earlier, inputs))
         inputs = _only_in(earlier, inputs)
     return [inputs, *later]
@@ -74,7 +74,6 @@ def _only_in(folders: set[Path], inputs: Inputs) -> Inputs:
         roots=sorted(folders & {path.parent for path in inputs.nodes}),
         logs=[path for path in inputs.logs if path.parent in folders],
         dumps=[path for path in inputs.dumps if path.parent in folders],
-        ras_reports=[path for path in inputs.ras_reports if path.parent in folders],
         nodes={path: node for path, node in inputs.nodes.items() if path.parent in folders},
         pods={path: pod for path, pod in inputs.pods.items() if path.parent in folders},
         problems=list(inputs.problems),

@@ -1,12 +1,15 @@
 """One log to candidate findings: records, timelines, events, fates."""
 
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from faultbox.detect.candidate import MAX_QUOTES, Candidate
 from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.events.matching import Event, find_events
 from faultbox.detect.fates import Fate, Fates
 from faultbox.detect.last_lines import LastLines, last_lines
+from faultbox.detect.outline import Outline, outline_of_log, outline_of_report
+from faultbox.detect.ras import in_logs
+from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.folding import Words
 from faultbox.detect.rules.rule import fill
 from faultbox.detect.rules.ruleset import RuleSet
@@ -35,17 +38,25 @@ class Reading(NamedTuple):
     last_lines: LastLines
     forced: set[int]  # The pids that got SIGKILL from their launcher, having outlived its SIGTERM.
     advice: dict[str, str]  # What its launchers and frameworks give in place of a rule's own.
+    outline: Outline
+    ras: RasReport | None  # The last in it, unless the job went on after that.
+    is_only_a_report: bool
 
 
 def telling_words(rules: RuleSet) -> Words:
     """What a log must keep when it is folded, for these rules to find in it what they would in the whole."""
-    return words_to_keep(rules.keywords | watchdog.KEYWORDS | members.KEYWORDS, call_traces.WORDS)
+    return words_to_keep(rules.keywords | watchdog.KEYWORDS | members.KEYWORDS | in_logs.KEYWORDS, call_traces.WORDS)
 
 
 def examine_log(stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, node: Node | None = None) -> Reading:
-    job = follow(read_log(stream, name, telling_words(rules)), owner, node)
+    keeper = in_logs.Keeper(stream)
+    job = follow(read_log(cast(IO[bytes], keeper), name, telling_words(rules)), owner, node)
     events = find_events(job, rules)
     fates = Fates(job.log, job.course, events, owner.rank)
+    sightings = [one for one in watchdog.sightings(job) if fates.is_unresolved(one.position)]
+    ras, position = in_logs.last_report(job.log, keeper.kept) or (None, 0)
+    ras = ras if fates.is_unresolved(position) and not job.course.ends_with_its_work_done(position) else None
+    is_only_a_report = bool(ras) and not (job.course.steps or fates.failed or sightings or job.who.joins)
     alike: dict[tuple[object, ...], list[Event]] = {}
     for event in events:
         identity = (str(event.facts.get(name)) for name in IDENTITY_FACTS)
@@ -64,12 +75,15 @@ def examine_log(stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, nod
         job.course.progress,
         None if owner.rank is None and owner.local_rank is None else attempt_from_name(name),
         job.who.world_size,
-        [one for one in watchdog.sightings(job) if fates.is_unresolved(one.position)],
+        sightings,
         call_traces.last_calls(job),
         members.announcements(job),
         last_lines(job, owner),
         {int(mark.groups["pid"]) for mark in job.log.marks("cleans_up") if "forced" in mark.groups},
         advice,
+        outline_of_report(ras) if ras and is_only_a_report else outline_of_log(job, fates, events, sightings),
+        ras,
+        is_only_a_report,
     )
 
 

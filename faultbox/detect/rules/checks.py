@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from faultbox.bundle.layout import is_bundle
 from faultbox.detect.conclusion import compare_ranks, conclude
-from faultbox.detect.diagnosis import examine_state, read_logs
+from faultbox.detect.diagnosis import examine, read_logs
 from faultbox.detect.inputs import LOG_SUFFIXES, gather
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.rules.rule import Example, Rule
@@ -51,15 +51,14 @@ def coverage(paths: Sequence[Path], rules: RuleSet) -> list[Coverage]:
     for case in (case for path in paths for case in _cases(path)):
         with ExitStack() as cleanup:
             inputs = gather([case], cleanup)
-            found, _ = examine_state(inputs)
+            readings, found = examine(inputs, rules)
             nodes = list(inputs.nodes.values())
-            readings = read_logs(inputs, rules)
             before = _result(conclude(readings, rules, found, nodes))
             of_logs = {c.finding.rule for reading in readings for c in reading.candidates}
             of_code = {one.rule for one in found} | {c.finding.rule for c in compare_ranks(readings, nodes)}
             for rule_id in changed.keys() & (of_logs | of_code):  # A rule that found nothing cannot have mattered.
                 fewer = rules.without(rule_id)
-                again = read_logs(inputs, fewer) if rule_id in of_logs else readings
+                again = list(read_logs(inputs, fewer).values()) if rule_id in of_logs else readings
                 if _result(conclude(again, fewer, found, nodes)) != before:
                     changed[rule_id].append(case.as_posix())
     examples = {rule.spec.id: _examples_that_need(rule.spec, rules) for rule in rules}

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from faultbox.detect.ras_report import RasReport, read_ras_report
+from faultbox.detect.one_job import set_aside
+from faultbox.detect.outline import Outline
+from faultbox.detect.ras.report import RasReport
 from faultbox.detect.state.attempt import Attempt, Machine, Member
+from faultbox.detect.state.dump_jobs import DumpedJob, DumpFile, apart, apart_from_log, jobs_among
 from faultbox.detect.state.dumps import MAX_RANKS, Dump
 from faultbox.detect.state.many_dumps import read_dumps
 from faultbox.detect.state.overruns import read_overrun
@@ -23,15 +26,8 @@ T = TypeVar("T")
 _ATTEMPT = re.compile(r"attempt[_-]?(\d+)")
 
 
-class _Found(NamedTuple):
-    path: Path
-    rank: int
-    attempt: int
-    dump: Dump | None
-
-    @property
-    def backend(self) -> str:
-        return self.dump.calls[0].signature.group.backend if self.dump and self.dump.calls else ""
+class OtherJobsRecords(Exception):
+    """The dumps in the nodes' folders are not of the job whose log lies outside them. The message says why."""
 
 
 class Assembler:
@@ -41,8 +37,15 @@ class Assembler:
         self.label = label
         self.problems: list[str] = []
 
-    def launches(self, nodes: Mapping[Path, Node], dumps: Sequence[Path], ras: Sequence[Path]) -> list[list[Attempt]]:
-        """Each launch's attempts, in order."""
+    def launches(
+        self,
+        nodes: Mapping[Path, Node],
+        dumps: Sequence[Path],
+        ras: Mapping[Path, RasReport] | None = None,
+        log: Outline | None = None,
+        outside: Outline | None = None,
+    ) -> list[list[Attempt]]:
+        """Each launch's attempts, in order. `log` is of all logs, and `outside` of those in no node's folder."""
         owners = {
             path.parent / rank.dump: (rank.rank, rank.attempt)
             for path, node in nodes.items()
@@ -52,22 +55,67 @@ class Assembler:
         paths = sorted(set(dumps))
         read = zip(paths, read_dumps(paths, list(map(self.label, paths))), strict=True)
         found = [one for path, dump in read if (one := self._owned(path, dump, owners.get(path)))]
-        reports = {path: report for path in ras if (report := self._file(read_ras_report, path.parent, path.name))}
-        if nodes or len(launches := _separate_launches(found)) <= 1:
-            return [self._attempts(nodes, found, reports)]
-        return [self._attempts({}, files, {}) for files in launches]
+        recorded = [file for file in found if file.path in owners]
+        if recorded and outside and (reason := apart_from_log(DumpedJob(recorded), outside)):
+            raise OtherJobsRecords(reason)
+        loose = [file for file in found if file.path not in owners]
+        if nodes:
+            return [self._attempts(nodes, recorded + self._beside(recorded, loose, log), ras or {})]
+        launches = [self._of_the_log(loose, log)] if log and not log.is_empty else self._side_by_side(loose)
+        return [self._attempts({}, files, ras or {} if len(launches) == 1 else {}) for files in launches]
 
-    def _owned(self, path: Path, dump: Dump | InputError, owner: tuple[int, int] | None) -> _Found | None:
+    def _beside(self, recorded: list[DumpFile], loose: list[DumpFile], log: Outline | None) -> list[DumpFile]:
+        """Those of the `loose` dumps that are of the job of the nodes' own."""
+        own = DumpedJob(recorded)
+        kept = []
+        for job in jobs_among(loose):
+            reason = (apart_from_log(job, log) if log else None) or (apart(job, own) if recorded else None)
+            if reason:
+                self._set_aside(job.files, reason)
+            else:
+                kept += job.files
+        return kept
+
+    def _of_the_log(self, files: Sequence[DumpFile], log: Outline) -> list[DumpFile]:
+        """The newest job's that agree with it."""
+        kept: list[DumpFile] = []
+        for job in jobs_among(files):
+            for launch in sorted(map(DumpedJob, _separate_launches(job.files)), key=lambda one: -one.ended):
+                later = job.differs or "other dumps of these ranks fit the log, and are no older"
+                if reason := apart_from_log(launch, log) or (kept and later):
+                    self._set_aside(launch.files, reason)
+                else:
+                    kept = launch.files
+        return kept
+
+    def _side_by_side(self, files: Sequence[DumpFile]) -> list[list[DumpFile]]:
+        """With no log to choose by, jobs that were put in folders of their own are each judged. Leftovers are not."""
+        launches: list[list[DumpFile]] = []
+        folders: set[Path] = set()
+        ranks: set[int] = set()
+        for job in jobs_among(files):
+            own_folders, own_ranks = {file.path.parent for file in job.files}, {file.rank for file in job.files}
+            if launches and (own_folders & folders or ranks.isdisjoint(own_ranks)):
+                self._set_aside(job.files, job.differs)
+            else:
+                launches += _separate_launches(job.files)
+                folders, ranks = folders | own_folders, ranks | own_ranks
+        return sorted(launches, key=lambda launch: launch[0].path) or [[]]
+
+    def _set_aside(self, files: Sequence[DumpFile], reason: str) -> None:
+        self.problems.append(set_aside((self.label(file.path) for file in files), reason))
+
+    def _owned(self, path: Path, dump: Dump | InputError, owner: tuple[int, int] | None) -> DumpFile | None:
         owner = owner or _owner_by_name(path)
         if isinstance(dump, InputError):
             self.problems.append(str(dump))
-            return _Found(path, *owner, None) if owner else None
+            return DumpFile(path, *owner, None) if owner else None
         if owner is None:
             self.problems.append(f"{self.label(path)}: a dump does not hold its rank, so its name must end with it")
-        return _Found(path, *owner, dump) if owner else None
+        return DumpFile(path, *owner, dump) if owner else None
 
     def _attempts(
-        self, nodes: Mapping[Path, Node], found: Sequence[_Found], ras: Mapping[Path, RasReport]
+        self, nodes: Mapping[Path, Node], found: Sequence[DumpFile], ras: Mapping[Path, RasReport]
     ) -> list[Attempt]:
         ras_in = {path.parent: report for path, report in ras.items()}
         machines = {
@@ -103,7 +151,7 @@ class Assembler:
             self.problems.append(f"{self.label(folder / name)}: {error.strerror}")
             return None
 
-    def _add_dump(self, job: Attempt, file: _Found) -> None:
+    def _add_dump(self, job: Attempt, file: DumpFile) -> None:
         member = job.members.setdefault(file.rank, Member(file.rank))
         if file.dump is None:
             member.dump_unreadable = True
@@ -131,12 +179,12 @@ def _owner_by_name(path: Path) -> tuple[int, int] | None:
     return int(numbers[-1]), int(attempt[1]) if attempt else 0
 
 
-def _separate_launches(found: Sequence[_Found]) -> list[list[_Found]]:
+def _separate_launches(found: Sequence[DumpFile]) -> list[list[DumpFile]]:
     """Folders hold one job's dumps, a folder for each host, unless two of them hold the same rank."""
-    folders: dict[Path, list[_Found]] = defaultdict(list)
-    for file in found:
+    folders: dict[Path, list[DumpFile]] = defaultdict(list)
+    for file in sorted(found, key=lambda one: one.path):
         folders[file.path.parent].append(file)
-    launches: list[list[_Found]] = []
+    launches: list[list[DumpFile]] = []
     taken: set[tuple[int, int]] = set()
     for files in folders.values():
         owners = {(file.rank, file.attempt) for file in files}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from faultbox.detect.ras_report import RasReport
+from faultbox.detect.ras.report import RasReport
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.state.stacks import LastTraceback, Stack

@@ -1,8 +1,9 @@
 """Judge a hang by NCCL's RAS reports, which also cover ranks that left no dump and nodes that left nothing."""
 
+import math
 from collections.abc import Iterable, Iterator
 
-from faultbox.detect.ras_report import Level, RasProcess, RasReport
+from faultbox.detect.ras.report import ERRORS, Complaint, Level, RasProcess, RasReport
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.detect.state.attempt import Attempt, Machine, Member, finding
 from faultbox.detect.state.interfaces import addresses
@@ -31,10 +32,22 @@ OTHER_OP = CodedRule(
     "collective-mismatch",
     "Every rank must make the same calls in the same order. Look for a branch that depends on the rank or its data.",
 )
+_READ_ITS_LOG = "Read the log of that rank. With NCCL_DEBUG=WARN, NCCL says there what failed."
+BROKEN_CONNECTION = CodedRule(
+    "ras-connection-error",
+    "network-failure",
+    "The fault may be at either end of the connection. With NCCL_DEBUG=WARN, that rank's log names the other end.",
+)
+CUDA_FAILED = CodedRule("ras-cuda-error", "cuda-kernel-error", _READ_ITS_LOG)
+OTHER_ERROR = CodedRule("ras-error", "user-exception", _READ_ITS_LOG)
+
+_CUDA, _SYSTEM, _REMOTE = ERRORS[1], ERRORS[2], ERRORS[6]
 
 
 def by_ras_reports(job: Attempt, waits: Waits) -> list[Finding]:
-    found = _cut_off(job, waits) or _silent(job, waits) or _out_of_step(job, waits)
+    found = _cut_off(job, waits) or _silent(job, waits)
+    if not found or found.confidence == "low":
+        found = _errors(job) or _out_of_step(job, waits) or found
     return [found] if found else []
 
 
@@ -59,18 +72,71 @@ def _cut_off(job: Attempt, waits: Waits) -> Finding | None:
 
 def _silent(job: Attempt, waits: Waits) -> Finding | None:
     """A rank whose own node has a record of it is judged by that record."""
-    quotes = {
-        member: quote
+    missing = [report.silent for report in job.ras_reports if report.silent]
+    silent = [
+        (process, _member(job, report, process), quote)
         for report in job.ras_reports
         for process, quote in report.silent.items()
-        if (member := _member(job, report, process)) and not member.process and not member.dumps
-    }
-    if not quotes:
+        if all(process in others for others in missing)  # One that only some reports miss ended later, or is cut off.
+    ]
+    quotes = {member: quote for _, member, quote in silent if member and not member.process and not member.dumps}
+    strangers = {process: quote for process, member, quote in silent if not member}
+    counted = max((report.unnamed for report in job.ras_reports), key=lambda one: sum(n for n, _ in one), default=[])
+    recorded = sum(bool(member.process) for member in job.members.values())
+    if job.machines and all((report.world_size or 0) <= recorded for report in job.ras_reports):
+        strangers, counted = {}, []
+    if not (quotes or strangers or counted):
         return None
-    summary = f"{_named(quotes)} did not answer when NCCL asked how far each rank had got."
-    return finding(
-        SILENT, "medium", summary, culprits=quotes, waiting=waits.held_up_by(quotes), evidence=quotes.values()
-    )
+    asked = "did not answer when NCCL asked how far each rank had got"
+    if counted:
+        summary = f"{sum(size for size, _ in counted)} processes {asked}. `ncclras -v` would name them all."
+    elif quotes:
+        summary = f"{_named(quotes)} {asked}."
+    else:
+        summary = f"The job's processes with {numbered('pid', (process.pid for process in strangers))} {asked}."
+    evidence = [*(quote for _, quote in counted), *quotes.values(), *strangers.values()]
+    if are_most := 2 * max(len(quotes), sum(size for size, _ in counted)) > _size_of(job):
+        summary += " That is most of the job, so they may have given up on the rest, or the rest be cut off."
+    confidence: Confidence = "low" if are_most else "medium"
+    found = finding(SILENT, confidence, summary, culprits=quotes, waiting=waits.held_up_by(quotes), evidence=evidence)
+    return _placed(found, [process for process, member, _ in silent if member in quotes or process in strangers])
+
+
+def _size_of(job: Attempt) -> float:
+    return max(report.world_size or math.inf for report in job.ras_reports)
+
+
+def _errors(job: Attempt) -> Finding | None:
+    """An error of a rank's own comes before that of a connection, which is also what its peers get from it."""
+    every = [(report, one) for report in job.ras_reports for one in report.complaints]
+    # A peer that has ended is why a connection broke.
+    has_lost_a_rank = any(report.silent or report.unnamed for report in job.ras_reports)
+    every = [(report, one) for report, one in every if not (has_lost_a_rank and _is_of_a_connection(one))]
+    if not every:
+        return None
+    _, first = min(every, key=lambda pair: (_is_of_a_connection(pair[1]), pair[1].error == _REMOTE))
+    alike = [(report, one) for report, one in every if one.error == first.error]
+    processes = [process for _, one in alike for process in one.named]
+    members = {member for report, one in alike for process in one.named if (member := _member(job, report, process))}
+    who = _named(members) if members else f"{first.size} of the job's ranks"
+    said = f'{who} reported "{first.error}" to NCCL{" while a communicator was being set up" * first.in_init}'
+    evidence = [one.quote for _, one in alike]
+    if _is_of_a_connection(first):
+        summary = f"{said}, although every process of the job still answered."
+        return finding(BROKEN_CONNECTION, "medium", summary, waiting=members, evidence=evidence, error=first.error)
+    rule = CUDA_FAILED if first.error == _CUDA else OTHER_ERROR
+    found = finding(rule, "low", f"{said}.", culprits=members, evidence=evidence, error=first.error)
+    return _placed(found, processes)
+
+
+def _is_of_a_connection(complaint: Complaint) -> bool:
+    return complaint.error == _REMOTE or (complaint.error == _SYSTEM and not complaint.in_init)
+
+
+def _placed(found: Finding, processes: Iterable[RasProcess]) -> Finding:
+    """With no record of their nodes, the culprits' hosts are known by their addresses."""
+    found.hosts = found.hosts or sorted({process.address for process in processes} - {""})
+    return found
 
 
 def _out_of_step(job: Attempt, waits: Waits) -> Finding | None:
@@ -80,10 +146,12 @@ def _out_of_step(job: Attempt, waits: Waits) -> Finding | None:
     for report in job.ras_reports:
         for (communicator, _), levels in report.levels.items():
             furthest = max((level.launched for level in levels), default=0)
+            size = sum(level.size for level in levels)
             for level, member in _members_at(job, report, levels):
                 if level.launched == furthest:
                     ahead.setdefault(member, set()).add(communicator)
-                elif not member.calls:  # A dump is later than the report, and says more.
+                # A dump is later than the report, and says more.
+                elif not member.calls and (level.size == 1 or 2 * level.size < size):
                     behind[member] = communicator, [one.quote for one in levels]
     swapped = [member for member, (communicator, _) in behind.items() if communicator in ahead.get(member, ())]
     culprits = swapped or [member for member in behind if member not in ahead]
@@ -115,7 +183,7 @@ def _members_at(job: Attempt, report: RasReport, levels: list[Level]) -> Iterato
 
 
 def _member(job: Attempt, report: RasReport, process: RasProcess) -> Member | None:
-    for member in job.by_pid.get(process.pid, ()):
+    for member in job.by_pid.get(process.pid, ()) if process.address else ():
         if member.machine and _has_address(member.machine, process.address):
             return member
     return job.members.get(report.ranks.get(process, -1))

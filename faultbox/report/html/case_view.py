@@ -59,7 +59,9 @@ def case_of_paths(
     case = CaseView(id, findings[:MAX_FINDINGS], len(findings[MAX_FINDINGS:]), injections=list(injections))
     with ExitStack() as cleanup, suppress(InputError):
         inputs = gather(paths, cleanup)
-        launches = Assembler(inputs.label).launches(inputs.nodes, inputs.dumps, inputs.ras_reports)
+        launches = Assembler(inputs.label).launches(inputs.nodes, inputs.dumps)
+        if inputs.logs and not inputs.nodes:  # Dumps that no finding cites may have been set aside as another job's.
+            launches = [attempts for attempts in launches if _findings_about(attempts, case.findings)]
         for attempts in launches[:MAX_LAUNCHES]:
             own = case.findings if len(launches) == 1 else _findings_about(attempts, case.findings)
             case.timelines += timelines(attempts, own, injections)

@@ -1,9 +1,13 @@
 """An ordinary indexed Job, which faultbox did not start."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
+import yaml
 
+from faultbox.runtimes.kubernetes.api import Api, ApiRefusal
 from tests.helpers import eventually
 
 pytestmark = pytest.mark.kubernetes
@@ -90,3 +94,69 @@ def test_a_restarted_containers_first_failure_counts_until_it_has_succeeded(faul
     outcome = faultbox("diagnose", "--pods=a=b", "--context=diagnose", f"--namespace={namespace.name}", "--format=json")
     assert [one["kind"] for one in outcome.json["findings"] if one["role"] == "cause"] == kinds
     assert outcome.json["status"] == ("diagnosed" if kinds else "healthy")
+
+
+def sleeper(name="train"):
+    image = {"image": os.environ["FAULTBOX_POD_IMAGE"], "imagePullPolicy": "Never"}
+    return {"name": name, "command": ["sleep", "600"], **image}
+
+
+def start_job(namespace, pod, **spec):
+    template = {
+        "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, "containers": [sleeper()], **pod}
+    }
+    spec = {"backoffLimit": 0, "template": template, **spec}
+    namespace.apply({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "train"}, "spec": spec})
+
+
+def await_event(namespace, reason):
+    eventually(lambda: namespace.kubectl("get", "events", f"--field-selector=reason={reason}", "--output=name"))
+
+
+def causes(faultbox, namespace):
+    where = ["--context=diagnose", f"--namespace={namespace.name}", "--format=json"]
+    findings = faultbox("diagnose", "--pods=job-name=train", *where).json["findings"]
+    return [(one["rule"], one["hosts"]) for one in findings if one["role"] == "cause"]
+
+
+def test_the_deleted_pod_of_a_dozen_is_named_though_its_job_then_deleted_the_rest(faultbox, namespace):
+    start_job(namespace, {}, completionMode="Indexed", completions=12, parallelism=12, podReplacementPolicy="Failed")
+    eventually(lambda: [pod["status"]["phase"] for pod in namespace.pods()] == ["Running"] * 12)
+    assert causes(faultbox, namespace) == []
+    (culprit,) = (name for name in namespace.pod_names() if name.startswith("train-10-"))
+    namespace.kubectl("delete", "pod", culprit, "--wait=false")
+    await_event(namespace, "BackoffLimitExceeded")
+    eventually(lambda: not namespace.pods())
+    assert causes(faultbox, namespace) == [("pod-disrupted", [culprit])]
+
+
+def test_a_pod_that_lacks_its_volume_and_then_its_jobs_deadline(faultbox, namespace):
+    container = sleeper() | {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    start_job(namespace, {"containers": [container], "volumes": [{"name": "data", "configMap": {"name": "absent"}}]})
+    await_event(namespace, "FailedMount")
+    names = namespace.pod_names()
+    assert causes(faultbox, namespace) == [("pod-cannot-start", names)]
+    namespace.kubectl("patch", "job/train", "--patch", json.dumps({"spec": {"activeDeadlineSeconds": 1}}))
+    await_event(namespace, "DeadlineExceeded")
+    eventually(lambda: not namespace.pods())
+    assert causes(faultbox, namespace) == [("pod-deadline", names)]
+
+
+def test_a_sidecar_hides_no_kill_of_the_job(faultbox, namespace):
+    killed = sleeper() | {"command": ["sh", "-c", "exit 137"]}
+    start_job(namespace, {"containers": [killed], "initContainers": [sleeper("shipper") | {"restartPolicy": "Always"}]})
+    eventually(lambda: [pod["status"]["phase"] for pod in namespace.pods()] == ["Failed"])
+    assert causes(faultbox, namespace) == [("pod-sigkill", namespace.pod_names())]
+
+
+def test_a_kubeconfig_that_acts_as_another_user_has_only_that_users_rights(namespace, tmp_path):
+    settings = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
+    next(one for one in settings["users"] if one["name"] == "admin")["user"] |= {
+        "as": "diagnose",
+        "as-groups": ["a", "b"],
+    }
+    (tmp_path / "kubeconfig").write_text(json.dumps(settings))
+    api = Api("admin", namespace.name, str(tmp_path / "kubeconfig"))
+    assert (api.allows("list", "pods"), api.allows("create", "pods")) == (True, False)
+    with pytest.raises(ApiRefusal, match='User "diagnose" cannot'):
+        api.run_in("any", "train", ["true"])
