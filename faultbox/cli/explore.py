@@ -66,7 +66,10 @@ def explore(
             (timer := threading.Timer(budget, suite.start_no_more)).daemon = True
             timer.start()
         with live_status.shown(suite, verdicts, runs):
-            scenarios = campaign.draw_runs(base, campaign.learn(base, suite), types, seed, runs)
+            known = campaign.learn(base, suite)
+            if known.saves_lastingly:
+                options.notify(campaign.SAVES_ARE_SPARED)
+            scenarios = campaign.draw_runs(base, known, types, seed, runs)
             for scenario, result in zip(scenarios, suite.run(scenarios), strict=True):
                 if INTERRUPTED not in result.problems:
                     verdicts.add(result)

@@ -22,6 +22,10 @@ from faultbox.scenario.writing import as_yaml
 
 LEARNING, TRIALS, SHRUNK = "control", "trials", "shrunk"
 MOST_TRIES = 24  # To shrink one failure.
+SAVES_ARE_SPARED = (
+    "The job saves to a file that outlives the run, so no fault is drawn that could damage it. "
+    "To explore those too, have it save by a relative path."
+)
 
 
 def check_types(names: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from faultbox.faults import Need, fault_types
 from faultbox.model.job import Job
 from faultbox.model.recovery import Bounds, Recovery
-from faultbox.node.protocol import DDP, OPS, SAVE, STEP
+from faultbox.node.protocol import DDP, LASTING_SAVE, OPS, SAVE, STEP
 
 Keys = dict[str, Any]  # Of one fault, as in a scenario file.
 
@@ -29,6 +29,11 @@ class KnownJob:
 
     def fewest(self, op: str) -> int:
         return min((self.calls.get(rank, {}).get(op, 0) for rank in range(self.job.world_size)), default=0)
+
+    @property
+    def saves_lastingly(self) -> bool:
+        """To a file that outlives the run."""
+        return any(calls.get(LASTING_SAVE) for calls in self.calls.values())
 
     @property
     def repeated_ops(self) -> list[str]:
@@ -69,7 +74,12 @@ def types_that_can_hurt(known: KnownJob) -> list[str]:
             _OUTAGES: has_moments and job.nodes > 1 and fewest == 0,
         }
     types = fault_types()
-    return sorted(name for names, can in applies.items() for name in names if can and types[name].needs <= known.offers)
+    possible = (types[name] for names, can in applies.items() for name in names if can)
+    return sorted(
+        fault.type()
+        for fault in possible
+        if fault.needs <= known.offers and not (known.saves_lastingly and getattr(fault, "spoils_values", False))
+    )
 
 
 def _restarts_wanted(known: KnownJob) -> tuple[int, int]:
@@ -114,7 +124,9 @@ def _one(known: KnownJob, name: str, chance: random.Random) -> Keys:
         return chance.choice(ways)()
 
     def death() -> Keys:
-        savers = [saver for saver, calls in sorted(known.calls.items()) if calls.get(SAVE)]
+        savers = [
+            saver for saver, calls in sorted(known.calls.items()) if calls.get(SAVE) and LASTING_SAVE not in calls
+        ]
         if name != "kill-rank" or not savers or chance.random() < 0.5:
             return {"rank": rank, **moment()}
         saver = chance.choice(savers)

@@ -111,6 +111,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
     attempt: Index | None = None  # Without it, in the first attempt that gets there.
 
     goes_on: ClassVar[bool] = False  # The culprit runs on to another call, and its peers must wait for that.
+    spoils_values: ClassVar[bool] = False  # The job may train on, and save, with wrong numbers in its tensors.
 
     @property
     def waits_for_a_moment(self) -> bool:

@@ -7,6 +7,7 @@ class NanGradient(StepFault, tag="nan-gradient", kw_only=True, frozen=True):
 
     finding = "nan-loss"
     goes_on = True
+    spoils_values = True
 
     def arrange(self, setup: Setup) -> None:
         setup.workload_args.append("--check-loss")

@@ -10,6 +10,7 @@ class SwapOp(CallFault, tag="swap-op", kw_only=True, frozen=True):
     instead: Literal["barrier", "all_reduce", "broadcast", "all_gather"]
 
     finding = "collective-mismatch"
+    spoils_values = True
 
     def check(self, job: Job) -> None:
         super().check(job)

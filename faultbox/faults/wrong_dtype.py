@@ -9,6 +9,7 @@ class WrongDtype(CallFault, tag="wrong-dtype", kw_only=True, frozen=True):
     dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] = "float64"
 
     finding = "collective-mismatch"
+    spoils_values = True
 
     def inject(self, stage: Stage) -> None:
         stage.order(self.rank, "change_tensors", scale=1, dtype=self.dtype)

@@ -11,6 +11,7 @@ class WrongShape(CallFault, tag="wrong-shape", kw_only=True, frozen=True):
     scale: Annotated[int, Meta(ge=2, le=64)] = 2
 
     finding = "collective-mismatch"
+    spoils_values = True
 
     def inject(self, stage: Stage) -> None:
         stage.order(self.rank, "change_tensors", scale=self.scale, dtype=None)

@@ -18,12 +18,13 @@ from .collect import inventory, observe, ras_client
 from .collect.activity import Activity, Helpers
 from .collect.members import HookedProcess, HookedProcesses, process_state
 from .collect.pauses import PauseNotes
+from .lasting import remove_drafts
 from .output import Output, send_file
 from .protocol import AGENT_VARIABLE, Channel, HookPlan, Message, by_name, reply_to
 from .scratch import make_tmpdir
 from .toolchain import BrokenToolchain
 from .views import Views
-from .workspace import furnish, share
+from .workspace import furnish, place_of, share
 
 _TICK = 0.02
 _SAMPLE_EVERY = 0.1
@@ -36,6 +37,7 @@ class Agent:
 
     def __init__(self, channel: Channel, folder: str, work: str, inherited: set[int]) -> None:
         self.channel, self.folder, self.work, self.inherited = channel, folder, work, inherited
+        self.starts_in = work
         self.selector = selectors.DefaultSelector()
         self.members = HookedProcesses(self.selector, folder, self._on_member_message)
         self.toolchain = BrokenToolchain(folder)
@@ -61,7 +63,8 @@ class Agent:
     def run(self) -> None:
         linux.adopt_orphans()
         self.selector.register(self.channel, selectors.EVENT_READ, self._receive_calls)
-        self.channel.send("hello", host=socket.gethostname(), interfaces=links.interfaces(), folder=self.folder)
+        host = socket.gethostname()
+        self.channel.send("hello", host=host, interfaces=links.interfaces(), folder=self.folder, work=self.work)
         sampled = 0.0
         try:
             while True:
@@ -81,6 +84,7 @@ class Agent:
             pass
         finally:
             linux.kill_descendants()
+            remove_drafts(self.folder)
 
     def _receive_calls(self) -> None:
         self.calls += self.channel.receive_ready()
@@ -150,23 +154,25 @@ class Agent:
         variables: dict[str, str | None],
         plan: HookPlan,
         files: dict[str, str],
-        originals: str | None,
+        originals: dict[str, str],
         shared: dict[str, str],
         own_network: bool,
     ) -> None:
         """Set the job's environment, and its working folder: the user's files, and room for new ones."""
+        self.starts_in = place_of(self.work, next(iter(originals))) if originals else self.work
         temporary = make_tmpdir(os.path.join(self.folder, "tmp"))
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
-        merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.work, **variables}
+        merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.starts_in, **variables}
         self.environment = self.members.hooked({name: value for name, value in merged.items() if value is not None})
         self.plan, self.own_network = plan, own_network
         for name, data in files.items():
             with open(os.path.join(self.folder, name), "wb") as file:
                 file.write(base64.b64decode(data))
-        if originals:
-            furnish(self.work, originals, Views(self.folder))
+        furnish(self.work, originals, views := Views(self.folder))
         for name, folder in shared.items():
-            share(self.work, name, folder)
+            share(self.work, self.starts_in, name, folder)
+        self.plan["temporary"] = [os.path.realpath(folder) for folder in (self.work, temporary, *shared.values())]
+        self.plan["overlays"] = [os.path.realpath(view) for view in views.overlays]
 
     def hide_system_headers(self) -> bool:
         return self.toolchain.install(self.environment)
@@ -199,7 +205,7 @@ class Agent:
     def _start(self, argv: list[str], torchrun: bool, spares: int | None, environment: dict[str, str], log: str) -> int:
         def become_launcher() -> None:
             os.setsid()
-            os.chdir(self.work)
+            os.chdir(self.starts_in)
             output = os.open(log, os.O_WRONLY)
             for fd in (1, 2):
                 os.dup2(output, fd)

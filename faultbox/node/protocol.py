@@ -48,10 +48,12 @@ OPS = (
 STEP = "step"
 BACKWARD = "backward"  # Counted by the step that it leads to.
 SAVE, SAVED = "save", "saved"  # The middle of a checkpoint's write, and its end.
+LASTING_SAVE = "lasting-save"  # A checkpoint whose file outlives the run. No fault fires in one.
 DDP = "ddp"  # Counts the models that are wrapped.
 INIT = "init_process_group"
 FIRST_INIT = f"{INIT}:1"
 EARLY_EXIT = "exit:1"
+BEFORE_LASTING_SAVE = f"{LASTING_SAVE}:any"
 
 
 class HookPlan(TypedDict, total=False):
@@ -67,6 +69,10 @@ class HookPlan(TypedDict, total=False):
     uses_gpus: bool
     fresh_store: bool  # Each attempt gets keys of its own there.
     fingerprints: bool  # Report the parameters at each optimizer step.
+    temporary: list[
+        str
+    ]  # The agent adds these two, for lasting.py. Without them, as under `watch`, saves are left alone.
+    overlays: list[str]
     all_stacks: bool  # Processes that are no ranks offer theirs too.
 
 
@@ -76,7 +82,8 @@ class Preparation(TypedDict):
     variables: dict[str, str | None]  # None unsets.
     plan: HookPlan
     files: dict[str, str]  # In base64, for the node's own folder.
-    originals: str | None  # The user's folder, which the working folder is to show.
+    # The user's folders, which the node is to show: where it finds each, by the path that the user knows.
+    originals: dict[str, str]  # The job starts in the first.
     shared: dict[str, str]  # By its name in the working folder, where each shared folder lies.
     own_network: bool
 
@@ -109,6 +116,10 @@ def by_name(*functions: Callable[..., Any]) -> Methods:
 def point(op: str, occurrence: int) -> str:
     """The moment just before a rank's Nth call of an op."""
     return f"{op}:{occurrence}"
+
+
+def points_of_save(occurrence: int) -> tuple[str, str]:
+    return point(SAVE, occurrence), point(SAVED, occurrence)
 
 
 def encode(message: Message) -> bytes:

@@ -17,15 +17,22 @@ class Views:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        self.overlays: list[str] = []  # The views that can be written to.
 
     def of(self, original: str) -> str | None:
         """None where nothing can be mounted."""
         if self._can_mount:
             home = tempfile.mkdtemp(prefix="view-", dir=self._folder)
-            for mount in (_overlay, _read_only):
-                with contextlib.suppress(OSError):
-                    return mount(original, home)
+            with contextlib.suppress(OSError):
+                self.overlays.append(_overlay(original, home))
+                return self.overlays[-1]
+            with contextlib.suppress(OSError):
+                return _read_only(original, home)
         return original if os.statvfs(original).f_flag & os.ST_RDONLY else None
+
+    def lie_in(self, original: str) -> bool:
+        """Such a folder cannot have an overlay."""
+        return os.path.commonpath([original, os.path.realpath(self._folder)]) == original
 
     @cached_property
     def _can_mount(self) -> bool:

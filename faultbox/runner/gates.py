@@ -5,14 +5,15 @@ busy machines. So every rank stops just before the call, outside the job's own n
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from faultbox.faults import Fault, MidRunFault
+from faultbox.faults import Fault, MidRunFault, NotFired
 from faultbox.faults.base import in_mid_run
 from faultbox.model.job import Job
-from faultbox.node.protocol import EARLY_EXIT, FIRST_INIT
+from faultbox.node.protocol import BEFORE_LASTING_SAVE, EARLY_EXIT, FIRST_INIT
 from faultbox.runner.live import LiveJob, LiveRank
+from faultbox.runner.refusals import refusal
 from faultbox.runner.stop_policy import ShortTimeout
 
 _SETTLED = 0.25  # Seconds of quiet after which a blocked rank is taken to stay so.
@@ -53,6 +54,7 @@ class Gates:
         self._healing: list[tuple[float, MidRunFault]] = []  # With the time at which each is due.
         self._has_faults = bool(faults)
         self.a_fault_has_fired = any(not fault.waits_for_a_moment for fault in faults)
+        self._in_mid_run = in_mid_run(faults)
         self._scale = _ON_REAL_GPUS if on_real_gpus else 1
         self._fired: _Fired | None = None
         self.short_timeout: ShortTimeout | None = None
@@ -81,6 +83,8 @@ class Gates:
             held = self._held_at(point)
             if point == EARLY_EXIT:
                 self._let_fail(held)
+            elif point == BEFORE_LASTING_SAVE:
+                self._spare_the_file(held)
             elif not self._due(point) and self._pending.get(point) != []:
                 self._release(held)
             elif self._nobody_else_is_coming(held):
@@ -115,8 +119,24 @@ class Gates:
             ):
                 self._release([process for process in held if process.node == node])
 
+    def _refusal(self, faults: Iterable[MidRunFault]) -> str | None:
+        for fault in faults:
+            has_fired = fault not in self._pending.get(fault.point, ())
+            if reason := refusal(fault, self._job, self._live.reports, has_fired=has_fired):
+                return reason
+        return None
+
+    def _spare_the_file(self, held: list[LiveRank]) -> None:
+        """A job whose fault is refused ends before it writes, once no other rank is in the middle of anything."""
+        if (reason := self._refusal(self._in_mid_run)) is None:
+            self._release(held)
+        elif self._nobody_else_is_coming(held):
+            raise NotFired(reason)
+
     def _open(self, point: str, held: list[LiveRank]) -> None:
         faults = self._due(point)
+        if reason := self._refusal(fault for fault in faults if fault.spoils_values):
+            raise NotFired(reason)
         culprits = {rank for fault in faults for rank in fault.culprits(self._job)}
         if not culprits <= {process.rank for process in held}:
             # A culprit needs its peers to get here, as a later pipeline stage does.

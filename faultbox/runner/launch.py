@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from faultbox.faults.base import in_mid_run
 from faultbox.gpu.modes import NodeGpus
@@ -11,6 +11,7 @@ from faultbox.model.interface_names import INTERFACE_VARIABLE, nccl_setting_for
 from faultbox.model.job import CLUSTER, as_text
 from faultbox.node import protocol
 from faultbox.node.collect import ras_client
+from faultbox.node.workspace import place_of
 from faultbox.runner import warmth
 from faultbox.runner.plan import Plan
 from faultbox.runtimes import Cluster
@@ -40,6 +41,13 @@ class Launch:
         may_restart = bool(job.max_restarts or job.min_nodes) or self.plan.scenario.recovery is not None
         return may_restart and job.env_of(0).get(FRESH_STORE, "1") == "1"
 
+    @property
+    def _users_folders(self) -> list[Path]:
+        scenario = self.plan.scenario
+        if scenario.script is not None:
+            return [scenario.folder, scenario.script.parent]
+        return [scenario.folder] if scenario.job.is_users_own else []
+
     def master_of(self, node: int) -> str:
         addresses = self.cluster.addresses
         return {
@@ -55,6 +63,8 @@ class Launch:
     def preparation(self, node: int) -> protocol.Preparation:
         scenario, setup = self.plan.scenario, self.plan.setup.nodes[node]
         points = [fault.point for fault in in_mid_run(scenario.faults)]
+        if any(fault.spoils_values for fault in in_mid_run(scenario.faults)):
+            points.append(protocol.BEFORE_LASTING_SAVE)
         gpus = self._gpus_of(node)
         return {
             "variables": self._variables(node),
@@ -76,7 +86,7 @@ class Launch:
             "files": {name: base64.b64encode(data).decode() for name, data in setup.files.items()},
             "shared": {name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
             "own_network": self.own_network,
-            "originals": self.cluster.locate(scenario.folder) if scenario.job.is_users_own else None,
+            "originals": {str(folder): self.cluster.locate(folder) for folder in self._users_folders},
         }
 
     def order(self, node: int) -> protocol.LaunchOrder:
@@ -122,7 +132,7 @@ class Launch:
     def _program(self, node: int) -> list[str]:
         scenario, job = self.plan.scenario, self.plan.scenario.job
         if scenario.script is not None:
-            return [self.cluster.locate(scenario.script), *job.arguments]
+            return [place_of(self.cluster.agents[node].hello["work"], str(scenario.script)), *job.arguments]
         stubs = [
             f"--import={module}:{name}" if name else f"--import={module}"
             for module, names in job.stubs.items()

@@ -17,6 +17,7 @@ from faultbox.model.pods import Pod
 from faultbox.plumbing.errors import Interrupted, Skip
 from faultbox.runner.launch import Launch
 from faultbox.runner.live import LiveJob
+from faultbox.runner.refusals import refusal
 from faultbox.runtimes.agent_link import Refused
 from faultbox.runtimes.contract import Platform
 
@@ -111,9 +112,12 @@ class JobStage:
 
     def confirm_faults(self) -> list[str]:
         """Once the evidence has closed. Returns why each fault that did not fire did not."""
-        problems = []
+        problems, refused = [], []
         for fault, injection in zip(self._faults, self.injections, strict=True):
-            if injection.at is None:
+            if reason := refusal(fault, self.job, self._live.reports, has_fired=injection.at is not None):
+                injection.effect = reason
+                refused.append(f"{fault.type()} was refused: {reason}")
+            elif injection.at is None:
                 moment = "its start"
                 for waiting in in_mid_run([fault]):
                     moment = waiting.moment + (f" in attempt {waiting.attempt}" if waiting.attempt else "")
@@ -122,7 +126,7 @@ class JobStage:
                 self._confirm(fault, injection)
             if not injection.fired:
                 problems.append(f"{fault.type()} did not fire: {injection.effect}")
-        return problems
+        return refused or problems  # A refusal ends the job, so the other faults had no chance.
 
     def _early_failure(self) -> str:
         failed = (node for node in self.records if node.launcher and node.launcher.exit_code)

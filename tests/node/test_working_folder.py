@@ -1,8 +1,10 @@
 """A job sees the files beside its scenario, and cannot change them."""
 
+import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from tests.conftest import COMMAND
 from tests.helpers import not_passed
 
 LARGE = 3 << 30
+JOINS = "import torch\ntorch.distributed.init_process_group('gloo')"
 VANDAL = """
 import os, pathlib, shutil, torch
 assert os.path.getsize("data/large.bin") == 3 << 30 and open("data/large.bin", "rb").read(4) == b"mine"
@@ -59,12 +62,69 @@ def test_no_write_rename_or_deletion_reaches_the_originals(faultbox, project, ru
     assert state(project.parent) == before
 
 
+BESIDE_ITSELF = """
+import os, pathlib, sys
+here = pathlib.Path(__file__).resolve().parent
+assert (here / sys.argv[1]).samefile(".") and os.path.dirname(os.path.abspath(__file__)) == str(here)
+import sibling
+for folder in (here, pathlib.Path(sibling.__file__).parent):
+    assert (folder / "last.pt").exists()
+    (folder / "last.pt").write_text("toy")
+    (folder / "new.pt").write_text("toy")
+"""
+CLIMBS = """
+sys.path.insert(0, str(here.parent))
+import library
+assert (here / "../data/kept.txt").read_text() == (here.parents[1] / "notes.txt").read_text() == "mine"
+for name in ("../data/kept.txt", "../../notes.txt", "../library.py", "../new.txt"):
+    (here / name).write_text("toy")
+"""
+
+
+def scripts_in_every_place(top, source):
+    """A script beside its scenario, above it, below it, and in a folder beside the scenario's."""
+    places = {"beside": ("a", "a"), "above": ("b/s", "b"), "below": ("c", "c/src"), "apart": ("d/s", "d/src")}
+    for name, (scenario, script) in places.items():
+        scenario, script = top / name / "project" / scenario, top / name / "project" / script
+        for folder in (scenario, script):
+            folder.mkdir(parents=True, exist_ok=True)
+        for file, text in {"job.py": source, "sibling.py": "", "last.pt": "mine", "../library.py": ""}.items():
+            (script / file).write_text(text)
+        (script / "../../notes.txt").write_text("mine")
+        (top / name / "data").mkdir()
+        (top / name / "data/kept.txt").write_text("mine")
+        (script / "../data").symlink_to(top / name / "data")
+        job = {"script": os.path.relpath(script / "job.py", scenario), "args": [os.path.relpath(scenario, script)]}
+        (scenario / "job.yaml").write_text(json.dumps({"job": job | {"ranks_per_node": 1}, "expect": []}))
+    return top
+
+
+@pytest.mark.parametrize("runtime", ["namespaces", "process"])
+def test_a_path_made_from_the_scripts_own_leads_into_the_working_folder(faultbox, tmp_path, runtime):
+    before = state(mine := scripts_in_every_place(tmp_path / "mine", JOINS + BESIDE_ITSELF + CLIMBS))
+    outcome = faultbox("run", mine, f"--runtime={runtime}", "--backend=gloo", "--format=json")
+    assert (not_passed(outcome), len(outcome.results)) == ({}, 4)
+    assert state(mine) == before
+
+
+def without_mounts(*arguments, cwd):
+    script = 'echo 0 >/proc/sys/user/max_mnt_namespaces && exec "$@"'
+    command = ["unshare", "-Ur", "sh", "-c", script, "sh", *COMMAND, "run", *arguments, "--runtime=process"]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give up the right to mount")
+def test_it_does_so_too_where_nothing_can_be_mounted(tmp_path):
+    before = state(mine := scripts_in_every_place(tmp_path / "mine", JOINS + BESIDE_ITSELF))
+    done = without_mounts(mine, "--backend=gloo", "--strict", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert state(mine) == before
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give up the right to mount")
 def test_where_nothing_can_be_mounted_a_file_too_large_to_copy_is_a_skip(project, tmp_path):
-    without_mounts = 'echo 0 >/proc/sys/user/max_mnt_namespaces && exec "$@"'
-    command = ["unshare", "-Ur", "sh", "-c", without_mounts, "sh", *COMMAND, "run", project, "--runtime=process"]
     before = state(project.parent)
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = without_mounts(project, cwd=tmp_path)
     assert "large.bin can be neither copied nor shielded" in done.stdout
     assert state(project.parent) == before
 
@@ -74,15 +134,23 @@ class ViewsOfACopy:
         self.home = home
 
     def of(self, original):
-        return str(shutil.copytree(original, self.home))
+        return str(shutil.copytree(original, self.home / Path(original).name))
+
+    def lie_in(self, original):
+        return True
 
 
-def test_a_folder_of_very_many_files_is_linked_whole(tmp_path, monkeypatch):
+def test_a_folder_of_very_many_files_is_linked_whole_but_never_the_scripts(tmp_path, monkeypatch):
     monkeypatch.setattr(workspace, "_ENTRIES", 5)
-    for name in ("train.py", *(f"images/{number}.png" for number in range(9))):
-        (tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "project" / name).touch()
+    monkeypatch.setattr(workspace, "_BYTES_BESIDE_AN_OVERLAY", 0)
+    project = tmp_path / "project"
+    for name in (f"{folder}/{number}.py" for folder in ("images", "src", "src/tools") for number in range(9)):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("pass")
     (tmp_path / "work").mkdir()
-    workspace.furnish(str(tmp_path / "work"), str(tmp_path / "project"), ViewsOfACopy(tmp_path / "view"))
-    assert (tmp_path / "work/images").readlink() == tmp_path / "view/images"
-    assert not (tmp_path / "work/train.py").is_symlink()
+    originals = {str(folder): str(folder) for folder in (project, project / "src/tools")}
+    workspace.furnish(str(tmp_path / "work"), originals, ViewsOfACopy(tmp_path / "view"))
+    shown = Path(workspace.place_of(str(tmp_path / "work"), str(project)))
+    assert (shown / "images").readlink() == tmp_path / "view/project/images"
+    assert (shown / "src/tools/8.py").resolve(strict=True) == shown / "src/tools/8.py"
+    assert (shown / "src/8.py").read_text() == "pass"

@@ -27,6 +27,7 @@ def pass_point(me: rank.ThisRank, call: HookedCall, occurrence: int) -> HookedCa
     at = point(call.op, occurrence)
     if at not in me.points:
         return call
+    me.await_other_threads()
     orders = me.hold(at)
     if orders.get("timeout"):
         _set_timeouts(timedelta(seconds=orders["timeout"]))

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from collections import defaultdict
+from typing import Iterator
 
 from ..collect.inventory import relevant_variables
 from ..protocol import EARLY_EXIT, Message
@@ -24,6 +25,7 @@ class ThisRank:
         self.calls: dict[str, int] = defaultdict(int)
         self.steps: dict[int, int] = defaultdict(int)  # Of each optimizer.
         self.backward_step, self.in_backward = 0, False
+        self._unfinished: dict[int, threading.Event] = {}  # By thread.
         local_rank = os.environ.get("LOCAL_RANK", "")
         _set_variables(agent.plan.get("variables", {}).get(str(number), {}))
         os.environ[_TAKEN] = str(number)
@@ -40,6 +42,21 @@ class ThisRank:
 
     def hold(self, point: str) -> Message:
         return self.agent.hold(point, self.recorder.progress())
+
+    @contextlib.contextmanager
+    def before_any_fault(self) -> Iterator[None]:
+        """Work, such as an asynchronous save, that the rank's other threads let finish before they stop for a fault."""
+        done = self._unfinished[threading.get_ident()] = threading.Event()
+        try:
+            yield
+        finally:
+            del self._unfinished[threading.get_ident()]
+            done.set()
+
+    def await_other_threads(self) -> None:
+        for thread, done in list(self._unfinished.items()):
+            if thread != threading.get_ident():
+                done.wait()
 
     def finish(self) -> None:
         self.recorder.note_exit()

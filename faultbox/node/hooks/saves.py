@@ -1,4 +1,7 @@
-"""Count the checkpoints that a rank writes, and pause it in the middle of one, or just after."""
+"""Count the checkpoints that a rank writes, and pause it in the middle of one, or just after.
+
+A save to a file that outlives the run is never paused, and is shielded from the faults that strike elsewhere.
+"""
 
 from __future__ import annotations
 
@@ -6,17 +9,27 @@ import contextlib
 import io
 import os
 import resource
+import signal
 import threading
-from typing import Any, Callable
+from typing import Any, Callable, Iterator, NamedTuple
 
-from ..protocol import SAVE, SAVED, point
-from . import rank
+from ..lasting import outlives_the_run, written_whole
+from ..protocol import BEFORE_LASTING_SAVE, LASTING_SAVE, SAVE, SAVED, point, points_of_save
+from . import link, rank
 from .actions import HookedCall
 from .after_import import after_import
+from .copies import Copies
 from .points import hooked, pass_point
 
 _BYTES_BEFORE_THE_PAUSE = 64
+_WHOLE_NOTE = "saves to files that outlive the run were never left half written, as in production they could be"
 _this_thread = threading.local()  # Its `save` is the number of the one under way, and `paused` whether it has been.
+
+
+class _Destination(NamedTuple):
+    path: str | None  # None for a stream or a URL, which may lead anywhere.
+    redirected: Callable[[str], HookedCall] | None = None  # The same save to another path, if it writes one file.
+    opened: Any = None  # The file, if the job has opened it, and so emptied it, already.
 
 
 def patch_on_import() -> None:
@@ -37,22 +50,83 @@ def _patcher(function: str, handle: Callable[[HookedCall], Any]) -> Callable[[An
     return patch
 
 
-def _saving(call: HookedCall, target: Callable[[], Any], before: Callable[[rank.ThisRank], None] | None = None) -> Any:
+def _saving(call: HookedCall, to: _Destination, before: Callable[[rank.ThisRank], None] | None = None) -> Any:
     me = rank.current
     if me is None or getattr(_this_thread, "save", None):  # A distributed checkpoint calls torch.save for each tensor.
         return call.run()
     me.calls[SAVE] += 1
-    _this_thread.save, _this_thread.paused = me.calls[SAVE], False
+    lasts = _lasts(me, to.path)
+    _this_thread.save, _this_thread.paused = me.calls[SAVE], lasts
     try:
+        if lasts:
+            return _lasting_save(me, call, to)
         if before and point(SAVE, _this_thread.save) in me.points:
             before(me)
         result = call.run()
         _pause(me)  # If it wrote in some way that is not known here.
+        if to.path and me.points & {BEFORE_LASTING_SAVE, point(SAVED, _this_thread.save)}:
+            _copies.follow(to.path, _this_thread.save)
+        elif to.path:
+            _copies.forget(to.path)
         if point(SAVED, _this_thread.save) in me.points:
-            pass_point(me, HookedCall(SAVED, lambda path: None, (target(),), {}), _this_thread.save)
+            if to.opened:
+                to.opened.flush()
+            pass_point(me, HookedCall(SAVED, lambda path: None, (to.path,), {}), _this_thread.save)
         return result
     finally:
         _this_thread.save = 0
+
+
+def _lasts(me: rank.ThisRank, path: str | None) -> bool:
+    plan = me.agent.plan
+    return "temporary" in plan and (path is None or outlives_the_run(path, plan["temporary"], plan["overlays"]))
+
+
+def _before_copy(number: int, path: str) -> None:
+    me = rank.current
+    if me is not None and _lasts(me, path):
+        link.report(LASTING_SAVE, number=number, path=path, is_copy=True)
+        me.hold(BEFORE_LASTING_SAVE)
+
+
+_copies = Copies(_before_copy)
+
+
+def _lasting_save(me: rank.ThisRank, call: HookedCall, to: _Destination) -> Any:
+    me.calls[LASTING_SAVE] += 1
+    link.report(
+        LASTING_SAVE, number=_this_thread.save, path=os.path.realpath(to.path) if to.path else "a stream or URL"
+    )
+    if me.points:
+        link.report("simulation-note", text=_WHOLE_NOTE)
+    if to.opened is None and me.points & {BEFORE_LASTING_SAVE, *points_of_save(_this_thread.save)}:
+        me.hold(BEFORE_LASTING_SAVE)  # If a fault is refused, the job ends here.
+    with me.before_any_fault():
+        if to.path and to.redirected:
+            with written_whole(to.path, me.agent.plan["folder"]) as draft:
+                return to.redirected(draft).run()
+        if to.opened is None:
+            return call.run()
+        with _sigterm_put_off():
+            result = call.run()
+            to.opened.flush()
+            return result
+
+
+@contextlib.contextmanager
+def _sigterm_put_off() -> Iterator[None]:
+    """A launcher sends it to a failed rank's siblings."""
+    handler, received = signal.getsignal(signal.SIGTERM), []
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, frame: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _pause(me: rank.ThisRank) -> None:
@@ -65,14 +139,15 @@ def _torch_save(call: HookedCall) -> Any:
     file = call.args[1] if len(call.args) > 1 else call.kwargs.get("f")
     if isinstance(file, io.BytesIO):  # As when a tensor is pickled.
         return call.run()
-
-    def path() -> str:
-        if not isinstance(file, (str, os.PathLike)):
-            file.flush()
-            return f"/proc/self/fd/{file.fileno()}"
-        return str(os.fspath(file))
-
-    return _saving(call, path)
+    if isinstance(file, (str, os.PathLike)):
+        return _saving(call, _Destination(os.fsdecode(file), lambda path: call.replacing("f", path)))
+    if not hasattr(file, "flush"):  # torch refuses it.
+        return call.run()
+    try:
+        path = f"/proc/self/fd/{file.fileno()}"
+    except (AttributeError, OSError, ValueError):
+        path = None
+    return _saving(call, _Destination(path, opened=file))
 
 
 def _records(call: HookedCall) -> Any:
@@ -84,7 +159,9 @@ def _records(call: HookedCall) -> Any:
 
 
 def _distributed_save(call: HookedCall) -> Any:
-    return _saving(call, lambda: f"{call.argument('storage_writer').path}/__{os.environ.get('RANK', 0)}_0.distcp")
+    folder = str(getattr(call.argument("storage_writer"), "path", ""))
+    is_local = folder and "://" not in folder
+    return _saving(call, _Destination(f"{folder}/__{os.environ.get('RANK', 0)}_0.distcp" if is_local else None))
 
 
 def _safetensors_save(call: HookedCall) -> Any:
@@ -97,4 +174,6 @@ def _safetensors_save(call: HookedCall) -> Any:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         _pause(me)
 
-    return _saving(call, lambda: os.fspath(call.args[1]), write_a_part)
+    tensors, file, *rest = call.args
+    to = _Destination(os.fsdecode(file), lambda path: call.changed(args=(tensors, path, *rest)))
+    return _saving(call, to, write_a_part)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT, run_faultbox
+from tests.helpers import not_passed
+from tests.node.test_working_folder import BESIDE_ITSELF, JOINS, scripts_in_every_place
 from tests.runtimes.docker.helpers import scenario
 
 pytestmark = pytest.mark.docker
@@ -77,3 +79,9 @@ def test_a_job_writes_over_its_copies_of_the_users_files(engine, faultbox, tmp_p
     scenario(tmp_path / "job/a.yaml", command="echo toy > checkpoints/last.pt")
     assert faultbox("run", "job", "--runtime=docker").code == 0
     assert (tmp_path / "job/checkpoints/last.pt").read_text() == "mine"
+
+
+def test_a_path_made_from_the_scripts_own_leads_into_the_working_folder(engine, faultbox, tmp_path):
+    mine = scripts_in_every_place(tmp_path / "mine", JOINS + BESIDE_ITSELF)
+    outcome = faultbox("run", mine / "above", mine / "apart", "--runtime=docker", "--backend=gloo", "--format=json")
+    assert (not_passed(outcome), len(outcome.json["scenarios"])) == ({}, 2)

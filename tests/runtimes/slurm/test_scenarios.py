@@ -57,6 +57,7 @@ def test_nothing_needs_a_shared_file_system(slurm, faultbox, unshared, tmp_path)
     (unshared / "job" / "data.txt").write_text("and a file")
     (unshared / "job" / "train.py").write_text(
         "from lib.greeting import WORDS\nprint(WORDS, open('data.txt').read())\n"
+        "import os\nassert os.path.samefile(os.path.dirname(__file__), '.')\n"
     )
     own = slurm.scenario("own", unshared / "job", script="train.py", ranks_per_node=1)
     collectives = slurm.scenario("collectives", backend="nccl")
