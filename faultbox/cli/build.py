@@ -42,10 +42,11 @@ def build(
     if nccl:
         _build_nccl(python, archive)
         return
+    from faultbox.privacy.masking import for_reader
     from faultbox.runtimes.docker.image_build import build_image
 
     name = build_image(
-        lambda line: print(printable(line), flush=True), cuda=cuda, base=base_image, tag=tag, python=python
+        lambda line: print(for_reader(line), flush=True), cuda=cuda, base=base_image, tag=tag, python=python
     )
     print(f"Built {printable(name)}")
 

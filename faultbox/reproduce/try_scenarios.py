@@ -76,5 +76,5 @@ def _hand_over(
     if request.shrink and (small := smallest(scenario, suite, reproduces)) is not scenario:
         scenario, path = small, plan.add_file(f"{scenario.name}-shrunk.yaml", as_yaml(small))
         reproduction.shrunk = str(path)
-    summary = markdown(reproduction, best, path, scenario, is_ours=request.script is None)
+    summary = markdown(reproduction, best, path, scenario, plan.private, is_ours=request.script is None)
     reproduction.markdown = str(plan.add_file("summary.md", summary))
