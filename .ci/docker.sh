@@ -4,7 +4,7 @@
 
 if [ "${BASH_SOURCE[0]}" != "$0" ]; then
     export DOCKER_HOST=unix:///run/faultbox-docker/docker.sock
-    export FAULTBOX_BASE_IMAGE=faultbox-base:latest
+    export FAULTBOX_BASE_IMAGE=faultbox-slim:latest
     export FAULTBOX_IMAGE=faultbox:latest
     bash "${BASH_SOURCE[0]}" >&2
     return
@@ -12,6 +12,7 @@ fi
 
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
+self=$(realpath "$0")
 containers=$(cd "$(dirname "$0")/../containers" && pwd)
 state=$(dirname "${DOCKER_HOST#unix://}")
 data=/var/lib/faultbox-docker
@@ -47,7 +48,19 @@ await_engine() {
     return 1
 }
 
-# This machine's own release of Debian, from wherever apt gets it.
+# The engine has no network, so the base carries the packages of a compiler as a repository of its own.
+add_repository() { # ROOT
+    local package
+    chroot "$1" apt-get install -qq --download-only --no-install-recommends gcc libc6-dev
+    mkdir "$1/srv/packages" && cd "$1/srv/packages" && mv "$1"/var/cache/apt/archives/*.deb .
+    for package in *.deb; do
+        dpkg-deb --field "$package"
+        printf 'Filename: ./%s\nSize: %s\nSHA256: %.64s\n\n' "$package" "$(stat -c %s "$package")" "$(sha256sum "$package")"
+    done >Packages
+    echo 'deb [trusted=yes] file:/srv/packages ./' >"$1/etc/apt/sources.list"
+}
+
+# This machine's own release of Debian, from wherever apt gets it. Like python:X.Y-slim, it has apt and no compiler.
 make_base_image() {
     docker image inspect "$FAULTBOX_BASE_IMAGE" >/dev/null 2>&1 && return
     echo "Making $FAULTBOX_BASE_IMAGE"
@@ -55,7 +68,8 @@ make_base_image() {
     release=$(. /etc/os-release && echo "$VERSION_CODENAME")
     # shellcheck disable=SC2016
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sed -n 1p)
-    mmdebstrap --quiet --variant=essential --include=python3,libgomp1,libstdc++6,gcc,libc6-dev \
+    mmdebstrap --quiet --variant=apt --include=python3,libgomp1,libstdc++6 \
+        --customize-hook="bash ${self@Q} repository \"\$1\"" \
         "$release" "$data/base.tar" "deb $mirror $release main"
     docker import --change 'ENV PATH=/usr/local/bin:/usr/bin:/bin' "$data/base.tar" "$FAULTBOX_BASE_IMAGE" >/dev/null
     rm "$data/base.tar"
@@ -66,6 +80,10 @@ build_image() {
         --tag "$FAULTBOX_IMAGE" "$containers" >/dev/null 2>"$state/build.log" || { cat "$state/build.log"; return 1; }
 }
 
+if [ "${1-}" = repository ]; then
+    add_repository "$2"
+    exit
+fi
 mkdir -p "$state" "$data"
 exec 9>"$state/lock"
 flock 9

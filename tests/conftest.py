@@ -72,7 +72,7 @@ def built_nccl(interpreter):
     """`make test` builds it where it can."""
     found = nccl.find(interpreter)
     if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"NCCL is not built; {nccl.REMEDY}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"NCCL is not built; {nccl.remedy(interpreter)}")
     return found
 
 

@@ -85,7 +85,7 @@ def claimed(out: Path, bundles: Sequence[Bundle], spared: Collection[Bundle] | N
             if spared is not None:
                 _note_earlier(out, locks, [bundle.folder for bundle in spared])
         except OSError as error:
-            raise InputError(f"{out}: cannot hold the results: {error.strerror}") from None
+            raise InputError(f"{out}: cannot hold the results: {error.strerror}; choose another --out") from None
         yield
 
 

@@ -1,10 +1,10 @@
 """`faultbox build`."""
 
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,11 +18,18 @@ if TYPE_CHECKING:
 
 def build(
     nccl: Annotated[bool, typer.Option("--nccl", help="Build NCCL for simulated GPUs, and no image.")] = False,
-    archive: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="With --nccl: Debian's source archive, in place of apt."),
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="FILE|URL",
+            help="With --nccl: a copy of Debian's source archive. Default: $FAULTBOX_NCCL_SOURCE, else Debian itself.",
+        ),
     ] = None,
     cuda: Annotated[bool, typer.Option("--cuda", help="Install torch in it, instead of borrowing the host's.")] = False,
+    no_compiler: Annotated[
+        bool, typer.Option("--no-compiler", help="Install no C compiler in it, so that the build needs no network.")
+    ] = False,
     base_image: Annotated[
         str | None,
         typer.Option(metavar="IMAGE", help="Default: $FAULTBOX_BASE_IMAGE, else python:X.Y-slim for this Python."),
@@ -35,33 +42,33 @@ def build(
     ] = None,
 ) -> None:
     """Build the image that --runtime docker uses, or with --nccl, NVIDIA's NCCL for simulated GPUs."""
-    if nccl and (cuda or base_image or tag):
-        raise InputError("--cuda, --base-image and --tag are for the image, and do not go with --nccl")
-    if archive and not nccl:
+    if nccl and (cuda or no_compiler or base_image or tag):
+        raise InputError("--cuda, --no-compiler, --base-image and --tag are for the image, and do not go with --nccl")
+    if source and not nccl:
         raise InputError("--from goes with --nccl")
     if nccl:
-        _build_nccl(python, archive)
+        _build_nccl(python, source)
         return
-    from faultbox.privacy.masking import for_reader
     from faultbox.runtimes.docker.image_build import build_image
 
-    name = build_image(
-        lambda line: print(for_reader(line), flush=True), cuda=cuda, base=base_image, tag=tag, python=python
-    )
+    def show(line: str) -> None:
+        print(printable(line), flush=True)
+
+    name = build_image(show, cuda=cuda, compiler=not no_compiler, base=base_image, tag=tag, python=python)
     print(f"Built {printable(name)}")
 
 
-def _build_nccl(choice: str | None, archive: Path | None) -> None:
+def _build_nccl(python: str | None, source: str | None) -> None:
     from faultbox.gpu import nccl
     from faultbox.runtimes import host
 
-    python = host.find_python(choice)
+    interpreter = host.describe(host.find_python(python))
     for number in (signal.SIGTERM, signal.SIGHUP):  # So that the compilers end too, and the cache is tidied.
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, frame: sys.exit(128 + number))
     try:
         with _progress() as progress:
-            built = nccl.build(python, host.describe(python), archive, progress)
+            built = nccl.build(interpreter, source or os.environ.get(nccl.SOURCE_VARIABLE) or None, progress)
     except (InputError, HarnessError, Skip) as reason:
         raise InputError(f"NCCL was not built: {reason}") from None
     print(printable(f"NCCL {built.version} for simulated GPUs is in {built.library.parent}"))

@@ -35,11 +35,12 @@ def simulate(
 
 
 def _environment(gpus: int, memory_mib: int, collectives: CollectivesName | None, python: str | None) -> dict[str, str]:
-    from faultbox.gpu import nccl, standin
+    from faultbox.gpu import nccl, shared_memory, standin
     from faultbox.gpu.nccl.variables import VARIABLES
     from faultbox.gpu.simulated import simulated_gpus
     from faultbox.model.gpu_names import MOST_RANKS_ON_NCCL
     from faultbox.model.interface_names import INTERFACE_VARIABLE
+    from faultbox.node import torch_releases
     from faultbox.runtimes import host
 
     def tell(news: str) -> None:
@@ -49,18 +50,25 @@ def _environment(gpus: int, memory_mib: int, collectives: CollectivesName | None
     interpreter = host.describe(python)
     wants_nccl = collectives is CollectivesName.nccl or (collectives is None and gpus <= MOST_RANKS_ON_NCCL)
     built = nccl.find(interpreter) if wants_nccl else None
-    if built is None and collectives is CollectivesName.nccl:
-        raise InputError(f"--collectives nccl: NCCL is not built for torch {interpreter.torch}; {nccl.REMEDY}")
+    obstacle = None
+    if built and (obstacle := shared_memory.shortage(shared_memory.free_mib(), shared_memory.needed_mib(gpus))):
+        built = None
+    elif wants_nccl and not built:
+        obstacle = f"NCCL is not built for torch {interpreter.torch}; {nccl.remedy(interpreter)}"
+    if obstacle and collectives is CollectivesName.nccl:
+        raise InputError(f"--collectives nccl: {obstacle}")
     try:
         mode = simulated_gpus(interpreter, built, memory_mib, tell)
     except Skip as reason:
         raise InputError(str(reason)) from None
-    if built is None and wants_nccl:
-        tell(f"collectives are the stand-in's; for NVIDIA's own, {nccl.REMEDY}")
+    if obstacle:
+        tell(f"collectives are the stand-in's, because {obstacle}")
+    if caution := torch_releases.caution(str(interpreter.torch)):
+        tell(caution)
 
     own = dict.fromkeys(INTERFACE_VARIABLE.values(), "lo") | os.environ
     own.pop("CUDA_VISIBLE_DEVICES", None)  # It was about this machine's real ones.
-    added = mode.simulation_variables() | standin.node_variables(gpus, tempfile.gettempdir(), memory_mib)
+    added = mode.startup_variables() | standin.node_variables(gpus, tempfile.gettempdir(), memory_mib)
     environment = host.with_variables(own, (added | (VARIABLES if built else {})).items())
     # So that `torchrun` is found although its environment is not active.
     return environment | {"PATH": os.pathsep.join([*os.get_exec_path(), str(Path(python).parent)])}

@@ -2,7 +2,7 @@
 
 import platform
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 
 class Interpreter(Struct, frozen=True):
@@ -13,14 +13,15 @@ class Interpreter(Struct, frozen=True):
     torch_variant: str | None = None  # Such as cu126, for a wheel from PyTorch's own index.
     libc: str = ""  # Its version, if it is glibc.
     site_packages: tuple[str, ...] = ()  # On this machine. Simulated GPUs are built against the headers there.
+    executable: str = ""  # The one on this machine that has those packages.
 
     @property
     def build(self) -> str:
         return f"a CUDA {self.cuda} build" if self.cuda else f"a ROCm {self.rocm} build" if self.rocm else "a CPU build"
 
-    @property
-    def torch_release(self) -> list[int]:
-        return _numbers(self.torch or "")[:2]
+    def built_against(self, here: "Interpreter") -> "Interpreter":
+        """For an image's Python. Simulated GPUs are built on this machine, against the headers that it has."""
+        return structs.replace(self, site_packages=here.site_packages, executable=here.executable)
 
     @property
     def loads_what_is_built_here(self) -> bool:

@@ -15,13 +15,6 @@ from faultbox.node.simulation import STOP_PREFIX
 
 Variables = dict[str, str | None]  # None unsets.
 
-# The two waits cut the minute for which torch sleeps after an NCCL timeout.
-_WATCHDOG = {
-    "TORCH_NCCL_DUMP_ON_TIMEOUT": "1",
-    "TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC": "250",
-    "TORCH_NCCL_COORD_CHECK_MILSEC": "50",
-}
-
 
 @dataclass(frozen=True)
 class NodeGpus:
@@ -57,7 +50,7 @@ class GpuMode(ABC):
 
     def startup_variables(self) -> dict[str, str]:
         """Those that must be set before the interpreter starts."""
-        return dict(_WATCHDOG)
+        return {}
 
     @abstractmethod
     def node_variables(self, node: NodeGpus) -> Variables: ...
@@ -72,9 +65,6 @@ class GpuMode(ABC):
 
 class NoGpus(GpuMode):
     name, collectives = "none", "gloo"
-
-    def startup_variables(self) -> dict[str, str]:
-        return {}
 
     def node_variables(self, node: NodeGpus) -> Variables:
         return {"CUDA_VISIBLE_DEVICES": ""}
@@ -101,9 +91,6 @@ class SimulatedGpus(GpuMode):
         return tuple(library.parent for library in (*self.libraries, self.kernel.library))
 
     def startup_variables(self) -> dict[str, str]:
-        return _WATCHDOG | self.simulation_variables()
-
-    def simulation_variables(self) -> dict[str, str]:
         return standin.preload_variables(*self.libraries) | self.kernel.variables
 
     def node_variables(self, node: NodeGpus) -> Variables:

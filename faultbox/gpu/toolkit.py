@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from faultbox.gpu.interpreter import Interpreter
+from faultbox.node import torch_releases
+from faultbox.plumbing import installing
 from faultbox.plumbing.errors import Skip
 
 # A header, the wheel that brings it for CUDA 12, and the wheel for later versions.
@@ -19,6 +22,7 @@ HEADERS = (
 
 # torch brings the others in the right version. These hold only macros, and any version's will do.
 VERSIONLESS_HEADERS = ("crt/host_defines.h", "nv/target")
+OWN_PACKAGES = [folder for folder in sys.path if folder.endswith("-packages")]  # faultbox brings those.
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,16 @@ class Toolkit:
         return self.headers["cuda_runtime_api.h"].with_name("cuda.h")
 
 
-def find_toolkit(site_packages: Sequence[str | Path], cuda: str) -> Toolkit:
+def toolkit_for(interpreter: Interpreter) -> Toolkit:
+    """Raises Skip, with the remedy, if simulated GPUs cannot be built for this torch."""
+    if interpreter.torch is None or interpreter.cuda is None or torch_releases.is_too_old(interpreter.torch):
+        needed = f"a CUDA build of torch {torch_releases.named(torch_releases.OLDEST)} or later"
+        found = f"{interpreter.torch}, {interpreter.build}" if interpreter.torch else "none"
+        raise Skip(f"simulated GPUs need {needed}, and the job's Python has {found}; give one that has it to --python")
+    return find_toolkit(interpreter.site_packages, interpreter.cuda, interpreter.executable or sys.executable)
+
+
+def find_toolkit(site_packages: Sequence[str | Path], cuda: str, python: str) -> Toolkit:
     """Take each part from the first of `site_packages` that has it for this version of CUDA, such as "12.8"."""
     if sys.platform != "linux":
         raise Skip("simulated GPUs need Linux: run faultbox in a Linux container or virtual machine")
@@ -47,25 +60,29 @@ def find_toolkit(site_packages: Sequence[str | Path], cuda: str) -> Toolkit:
     if not version or int(version[1]) < 12:
         raise Skip(f"simulated GPUs need a torch built for CUDA 12 or later, not {cuda!r}: install a newer torch")
     major = int(version[1])
-    wheels = [wheel for folder in site_packages for wheel in sorted(Path(folder).glob("nvidia/*/"))]
-    matching = [wheel for wheel in wheels if _suits(wheel, major)]
+    matching = [wheel for wheel in _wheels(site_packages) if _suits(wheel, major)]
+    of_any_version = [*matching, *_wheels([*site_packages, *OWN_PACKAGES])]
 
     headers, missing = {}, {}
     for name, wheel_for_12, later_wheel in HEADERS:
-        found = next(_copies(name, matching + wheels if name in VERSIONLESS_HEADERS else matching), None)
+        found = next(_copies(name, of_any_version if name in VERSIONLESS_HEADERS else matching), None)
         if found:
             headers[name] = found
         else:
             missing[name] = wheel_for_12 if major == 12 else later_wheel.format(major=major)
     if missing:
-        requirements = " ".join(f"'{wheel}'" for wheel in missing.values())
-        raise Skip(f"simulated GPUs need {', '.join(missing)} for CUDA {major}: run `pip install {requirements}`")
+        remedy = installing.python_packages(python, *missing.values())
+        raise Skip(f"simulated GPUs need {', '.join(missing)} for CUDA {major}: {remedy}")
 
     libraries: dict[str, Path] = {}
     for wheel in matching:
         for library in sorted(wheel.glob("lib/lib*.so.*")):
             libraries.setdefault(library.name, library)
     return Toolkit(major, headers, list(libraries.values()))
+
+
+def _wheels(site_packages: Sequence[str | Path]) -> list[Path]:
+    return [wheel for folder in site_packages for wheel in sorted(Path(folder).glob("nvidia/*/"))]
 
 
 def _copies(header: str, wheels: list[Path]) -> Iterator[Path]:

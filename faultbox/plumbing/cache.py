@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import platform
 import shutil
 import tempfile
@@ -19,6 +20,14 @@ def folder_for(kind: str, label: str, files: Iterable[Path], facts: Iterable[str
     for file in files:
         digest.update(file.read_bytes())
     return platformdirs.user_cache_path("faultbox") / kind / f"{label}-{digest.hexdigest()[:16]}"
+
+
+def require_executable() -> None:
+    """Raises Skip if no library could be loaded from the cache, as from some clusters' home folders."""
+    cache = platformdirs.user_cache_path("faultbox")
+    nearest = next(folder for folder in (cache, *cache.parents) if os.access(folder, os.F_OK))
+    if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+        raise Skip(f"{cache} is mounted noexec, so nothing in it can run: set XDG_CACHE_HOME to a folder elsewhere")
 
 
 @contextlib.contextmanager

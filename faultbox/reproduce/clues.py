@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from faultbox.reproduce.packages import distribution_of
 from faultbox.reproduce.report_text import Source
 
 T = TypeVar("T", int, str)
@@ -101,7 +102,8 @@ class Clues:
 
     def version_of(self, package: str) -> Clue[str] | None:
         """From `pip list`, `pip freeze`, `conda list`, torch's collect_env, a banner or a sentence."""
-        name = _VERSIONS.get(package) or "[-_]".join(map(re.escape, re.split("[-_]", package)))
+        spellings = ("[-_]".join(map(re.escape, re.split("[-_]", one))) for one in {package, distribution_of(package)})
+        name = _VERSIONS.get(package) or "|".join(sorted(spellings))
         return next(self.all(rf"{_NOT_ADVICE}(?<![\w./-])(?i:{name}){_BEFORE_RELEASE}{_RELEASE}"), None)
 
     def _named(self, patterns: dict[str, str]) -> Clue[str] | None:

@@ -21,7 +21,7 @@ from faultbox.plumbing.text import numbered
 from faultbox.reproduce.answer import KeyLine, Likeness, TriedScenario
 from faultbox.reproduce.draft import Draft
 from faultbox.reproduce.messages import Message
-from faultbox.reproduce.vetting import requirement
+from faultbox.reproduce.packages import requirement
 
 _INDENTED = re.compile(r"(?:\[rank\d+\]: )?    ")
 _LONGEST_QUOTE = 1000

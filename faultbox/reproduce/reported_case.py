@@ -6,8 +6,9 @@ from faultbox.node.protocol import OPS
 from faultbox.reproduce.answer import ReportFact
 from faultbox.reproduce.clues import Clue, Clues
 from faultbox.reproduce.layout import estimate
+from faultbox.reproduce.packages import requirement
 from faultbox.reproduce.report_text import Source
-from faultbox.reproduce.vetting import Vetting, requirement
+from faultbox.reproduce.vetting import Vetting
 
 
 class Unreproducible(Exception):

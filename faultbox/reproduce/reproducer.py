@@ -34,7 +34,7 @@ class Reproducer:
         self._recipes: list[Draft] = []
         self._drafts: list[Draft] = []
         self._files: dict[str, bytes] = {}
-        diagnosis, self.private = source.diagnosis, source.private
+        diagnosis = source.diagnosis
         self.untried = Reproduction(findings=diagnosis.findings, problems=diagnosis.problems)
         if not diagnosis.causes:
             self.untried.summary = _NO_FAILURE[diagnosis.status]

@@ -7,6 +7,7 @@ from pathlib import Path
 from faultbox import detect
 from faultbox.bundle.records import Result
 from faultbox.grading.grader import Grader
+from faultbox.plumbing.errors import InputError
 from faultbox.reproduce.answer import Reproduction
 from faultbox.reproduce.conclusion import best_of
 from faultbox.reproduce.markdown import markdown
@@ -15,6 +16,8 @@ from faultbox.reproduce.report_text import open_report
 from faultbox.reproduce.reproducer import Reproducer
 from faultbox.reproduce.smallest import smallest
 from faultbox.runner import Options, Suite
+from faultbox.runner.environments import missing_wheel
+from faultbox.runtimes import host
 from faultbox.scenario import Scenario
 from faultbox.scenario.writing import as_yaml
 
@@ -34,6 +37,11 @@ def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
     source = open_report(report, detect.load_rules(request.rules))
     plan = Reproducer(source, options.out, request.script, install=request.before_installing is not None)
     if request.before_installing and plan.untried.candidates:
+        python = host.describe(host.find_python(options.python))
+        if obstacle := missing_wheel(plan.untried.requirements, python):
+            if request.run:
+                raise InputError(f"--install: {obstacle}")
+            options.notify(obstacle)
         request.before_installing(plan.untried.requirements)
     scenarios = plan.write(options.backend)
     if not (request.run and scenarios):
@@ -76,5 +84,5 @@ def _hand_over(
     if request.shrink and (small := smallest(scenario, suite, reproduces)) is not scenario:
         scenario, path = small, plan.add_file(f"{scenario.name}-shrunk.yaml", as_yaml(small))
         reproduction.shrunk = str(path)
-    summary = markdown(reproduction, best, path, scenario, plan.private, is_ours=request.script is None)
+    summary = markdown(reproduction, best, path, scenario, is_ours=request.script is None)
     reproduction.markdown = str(plan.add_file("summary.md", summary))

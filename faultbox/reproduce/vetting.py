@@ -5,7 +5,7 @@ import re
 import sys
 from types import ModuleType
 
-from faultbox.privacy.recogniser import mentions_in, private_words, spellings
+from faultbox.privacy.recogniser import private_words, spellings
 from faultbox.reproduce.clues import Clue, Clues
 from faultbox.reproduce.report_text import Source
 
@@ -69,14 +69,16 @@ class Vetting:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        found = private_words(source.private)
+        found = [word for log in source.logs for word in private_words("\n".join(line.raw for line in log.lines))]
+        found += [("host", host) for finding in source.diagnosis.findings for host in finding.hosts]
+        found += [("host", node.host) for node in source.nodes]
         self._words = {_spaced(word) for kind, name in found for word in spellings(kind, name)}
 
     def allows(self, name: str) -> bool:
         spaced = _spaced(name)
         # A short word is inside too many names by chance, so it counts only as a whole part of one.
         private = any(word in spaced if len(word) > 4 else f" {word} " in f" {spaced} " for word in self._words)
-        return not private and not _LOOKS_RANDOM.search(name) and not any(private_words(mentions_in([name])))
+        return not private and not _LOOKS_RANDOM.search(name) and not any(private_words(name))
 
     def allows_identifier(self, name: str) -> bool:
         well_formed = name.isascii() and name.isidentifier() and not keyword.iskeyword(name) and len(name) <= 1000
@@ -103,12 +105,6 @@ class Vetting:
 
     def interface(self, clues: Clues) -> Clue[str] | None:
         return clues.interface if clues.interface and self.allows_interface(clues.interface.value) else None
-
-
-def requirement(package: str, version: str) -> str:
-    """A name and a version, which can only come from the index. It has no nightly, and no +cu121."""
-    release = re.sub(r"(?:a0|\.?dev\d*)$", "", version.partition("+")[0])
-    return f"{package.strip('_')}=={release}"
 
 
 def is_loaded_by_every_job(module: str) -> bool:

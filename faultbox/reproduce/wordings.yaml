@@ -27,6 +27,7 @@ the store's name is unknown:
   - (?:host not found|gai error)\b.{0,12}(?:Name or service not known|Temporary failure in name resolution)
 the watchdog timed out:
   - Watchdog caught collective operation timeout
+  - '\[name=[^\]]*\] (?:Operation timed out after|Aborting process on rank \d+ due to timeout)'
 Gloo lost a peer: # The kernel resets a connection that has unread data, and closes any other.
   - Connection closed by peer \[
   - 'Read error \[\S+: Connection reset by peer'

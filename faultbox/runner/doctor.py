@@ -1,16 +1,17 @@
 """What this machine can run, found by trying, and how to get the rest."""
 
 import contextlib
-import shutil
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from faultbox.gpu import nccl, pool
+from faultbox.gpu import nccl, pool, shared_memory
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.simulated import simulated_gpus
 from faultbox.model.gpu_names import USERS_GPU_MIB
 from faultbox.model.job import Job
+from faultbox.node import torch_releases
+from faultbox.plumbing import installing
 from faultbox.plumbing.errors import HarnessError, InputError, Skip
 from faultbox.runner.gpu_choice import shm_needed_mib
 from faultbox.runtimes import Settings, host, open_runtime
@@ -25,10 +26,7 @@ class Check(NamedTuple):
 
 def examine_machine(python: str | None) -> Iterator[Check]:
     interpreter = host.describe(host.find_python(python))
-    if interpreter.torch is None:
-        yield Check("torch", False, f"Python {interpreter.python} has none; pip install torch, or use --python")
-    else:
-        yield Check("torch", True, f"{interpreter.torch} ({interpreter.build}), on Python {interpreter.python}")
+    yield _torch(interpreter)
     for name, entry in runtime_entries().items():
         try:
             open_runtime(name, Settings(python)).close()
@@ -39,9 +37,18 @@ def examine_machine(python: str | None) -> Iterator[Check]:
         yield _real_gpus(interpreter, python)
         yield _shared_memory()
         yield _simulated_gpus(interpreter)
-        yield _nccl(interpreter, python)
-        found = host.py_spy() is not None
-        yield Check("py-spy", found, "reads the stacks of stopped ranks" + ("" if found else "; pip install py-spy"))
+        yield _nccl(interpreter)
+        remedy = "" if host.py_spy() else f"; {installing.python_packages(sys.executable, 'py-spy')}"
+        yield Check("py-spy", not remedy, f"reads the stacks of stopped ranks{remedy}")
+
+
+def _torch(interpreter: Interpreter) -> Check:
+    if sys.platform != "linux":
+        return Check("torch", False, "only jobs need it, and they run only on Linux")
+    if obstacle := host.torch_obstacle(interpreter):
+        return Check("torch", False, obstacle)
+    found = f"{interpreter.torch} ({interpreter.build}), on Python {interpreter.python}"
+    return Check("torch", True, "; ".join(filter(None, [found, torch_releases.caution(str(interpreter.torch))])))
 
 
 def _real_gpus(interpreter: Interpreter, python: str | None) -> Check:
@@ -60,14 +67,12 @@ def _real_gpus(interpreter: Interpreter, python: str | None) -> Check:
 
 
 def _shared_memory() -> Check:
-    free, needed = shutil.disk_usage("/dev/shm").free >> 20, shm_needed_mib(Job(nodes=2))
+    free, needed = shared_memory.free_mib(), shm_needed_mib(Job(nodes=2))
     detail = f"{free} MiB are free; under --runtime process, NCCL takes about {needed} MiB for four ranks"
-    return Check("/dev/shm", free >= needed, detail)
+    return Check("/dev/shm", free >= needed, shared_memory.shortage(free, needed) or detail)
 
 
 def _simulated_gpus(interpreter: Interpreter) -> Check:
-    if interpreter.cuda is None:
-        return Check("simulated GPUs", False, "they run under a CUDA build of torch; install one")
     try:
         simulated_gpus(interpreter, None, USERS_GPU_MIB, lambda news: print(news, file=sys.stderr))
     except (Skip, HarnessError) as error:
@@ -75,12 +80,7 @@ def _simulated_gpus(interpreter: Interpreter) -> Check:
     return Check("simulated GPUs", True, "built; --backend nccl works without a GPU")
 
 
-def _nccl(interpreter: Interpreter, python: str | None) -> Check:
+def _nccl(interpreter: Interpreter) -> Check:
     if built := nccl.find(interpreter):
         return Check("NCCL", True, f"{built.version} is built for simulated GPUs, in {built.library.parent}")
-    remedy = nccl.REMEDY + (" with the same --python" if python else "")
-    try:
-        nccl.check_prerequisites(interpreter)
-    except (InputError, Skip) as obstacle:
-        remedy = f"{obstacle}; then {remedy}"
-    return Check("NCCL", False, f"not built for simulated GPUs; {remedy}")
+    return Check("NCCL", False, f"not built for simulated GPUs; {nccl.remedy(interpreter)}")

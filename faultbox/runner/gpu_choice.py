@@ -1,7 +1,7 @@
 """Choose a scenario's GPU mode: the most real one that this machine offers."""
 
 from faultbox.faults import Need, Setup
-from faultbox.gpu import nccl
+from faultbox.gpu import nccl, shared_memory
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.modes import GpuMode, NoGpus, RealGpus, SharedGpus
 from faultbox.gpu.pool import NoUsableGpus
@@ -12,7 +12,6 @@ from faultbox.plumbing.errors import HarnessError, Skip
 from faultbox.runner.run_options import Options
 from faultbox.runtimes import Runtime
 
-_SHM_MIB_FOR_EACH_RANK = 70
 _WORKLOADS_GPU_MIB = 1024
 
 
@@ -52,15 +51,11 @@ def choose_gpus(setup: Setup, runtime: Runtime, interpreter: Interpreter, option
 
 
 def shm_needed_mib(job: Job) -> int:
-    communicators = 3 if job.workload == "pipeline" else 1
-    return _SHM_MIB_FOR_EACH_RANK * job.world_size * communicators
+    return shared_memory.needed_mib(job.world_size, communicators=3 if job.workload == "pipeline" else 1)
 
 
 def _shm_shortage(job: Job, runtime: Runtime) -> str | None:
-    if (free := runtime.free_shm_mib()) is None or free >= shm_needed_mib(job):
-        return None
-    remedy = "give the container more, with --shm-size or a memory emptyDir"
-    return f"/dev/shm has {free} MiB free, and NCCL takes about {_SHM_MIB_FOR_EACH_RANK} for each rank; {remedy}"
+    return shared_memory.shortage(runtime.free_shm_mib(), shm_needed_mib(job))
 
 
 def _real(job: Job, runtime: Runtime, options: Options) -> GpuMode | None:
@@ -95,7 +90,7 @@ def _find_nccl(setup: Setup, interpreter: Interpreter, options: Options) -> nccl
         return "the stand-in's collectives were chosen; use --collectives nccl"
     built = nccl.find(interpreter)
     if built is None:
-        return f"NCCL is not built for simulated GPUs under torch {interpreter.torch}; {nccl.REMEDY}"
+        return f"NCCL is not built for simulated GPUs under torch {interpreter.torch}; {nccl.remedy(interpreter)}"
     if not interpreter.loads_what_is_built_here:
         return "the job's C library is older than the one that NCCL was built with here; use a newer image"
     if options.collectives is None and setup.job.world_size > MOST_RANKS_ON_NCCL:

@@ -1,6 +1,7 @@
 """Decide how a scenario runs here, or why it cannot. `--dry-run` prints what a real run uses."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 from faultbox.faults import Need, Setup
@@ -8,11 +9,13 @@ from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.modes import GpuMode
 from faultbox.model.job import CLUSTER
 from faultbox.model.needs import ISOLATION
-from faultbox.plumbing.errors import HarnessError, Skip
+from faultbox.node import torch_releases
+from faultbox.plumbing.errors import HarnessError, InputError, Skip
 from faultbox.runner import warmth
 from faultbox.runner.gpu_choice import choose_gpus, shm_needed_mib
 from faultbox.runner.run_options import Options
-from faultbox.runtimes import NodeSpec, Runtime, Spec
+from faultbox.runtimes import NodeSpec, Runtime, Spec, host
+from faultbox.runtimes.registry import way_to_meet
 from faultbox.scenario import Scenario
 
 
@@ -36,13 +39,14 @@ def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
         fault.arrange(setup)
     needs = _needs_met_by(runtime, setup)
     interpreter = runtime.interpreter(job.image)
-    if interpreter.torch is None:
-        raise HarnessError("the job's Python has no torch; install it there, or choose another with --python")
+    _check_torch(interpreter, was_chosen=bool(runtime.settings.python or job.image))
     gpus = choose_gpus(setup, runtime, interpreter, options)
 
     variables = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"), "TORCH_FR_BUFFER_SIZE": "2000"}
     variables["KMP_INIT_AT_FORK"] = "FALSE"  # LLVM's OpenMP, as in conda's torch, aborts in a new pid namespace.
     variables |= gpus.startup_variables()
+    if gpus.backend == "nccl":
+        variables |= torch_releases.watchdog_variables(str(interpreter.torch))
     fails_before_collectives = setup.hangs_in_init or setup.lacks_gpus or any(node.imports for node in setup.nodes)
     cold_because = "--cold was given" if options.cold else warmth.reason_known_beforehand(scenario, setup, interpreter)
     folders = [scenario.folder] if job.is_users_own else []
@@ -67,6 +71,15 @@ def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
     return Plan(scenario, setup, runtime, interpreter, gpus, spec, cold_because)
 
 
+def _check_torch(interpreter: Interpreter, *, was_chosen: bool) -> None:
+    """An old torch is tried only where the user has named it, as to reproduce a report of its time."""
+    if not was_chosen and interpreter.torch == host.describe(sys.executable).torch:
+        if obstacle := host.torch_obstacle(interpreter):
+            raise InputError(obstacle)
+    elif interpreter.torch is None:
+        raise HarnessError("the job's Python has no torch; install it there, or choose another with --python")
+
+
 def _needs_met_by(runtime: Runtime, setup: Setup) -> frozenset[Need]:
     job, needs = setup.job, set(setup.needs)
     for index, node in enumerate(setup.nodes):
@@ -78,6 +91,6 @@ def _needs_met_by(runtime: Runtime, setup: Setup) -> frozenset[Need]:
     needs &= ISOLATION | {Need.POD}
     for need in Need:
         if need in needs - runtime.offers:
-            others = "kubernetes" if need is Need.POD else "namespaces or docker"
-            raise Skip(f"it needs {need.value}, which `{runtime.name}` cannot give; use --runtime {others}")
+            remedy = way_to_meet(need, runtime.settings.python)
+            raise Skip(f"it needs {need.value}, which `{runtime.name}` cannot give; {remedy}")
     return frozenset(needs)

@@ -12,6 +12,7 @@ from faultbox.bundle.store import Bundle
 from faultbox.detect.records.folding import Words
 from faultbox.faults import Need, NotFired
 from faultbox.model.job import DEFAULT_MASTER_PORT
+from faultbox.node import torch_releases
 from faultbox.node.protocol import INIT
 from faultbox.plumbing.errors import HarnessError, Interrupted, NodesLost, Skip
 from faultbox.runner import ports, warmth
@@ -54,6 +55,7 @@ def planned_result(plan: Plan) -> Result:
         warm=plan.cold_because is None,
         cold_because=plan.cold_because,
         versions={name: version for name, version in versions.items() if version} | plan.gpus.versions,
+        notes=[caution] if (caution := torch_releases.caution(str(interpreter.torch))) else [],
     )
 
 
@@ -98,7 +100,7 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
         stage.records, stage.pods, record.job_ended_well = closed.nodes, closed.pods, closed.job_ended_well
         record.too_few_ranks = _too_few_ranks(plan, closed)
         _note_what_ran(plan, closed, bundle, record.result)
-        record.result.notes = sorted({report.details["text"] for report in stage.reports("simulation-note")})
+        record.result.notes += sorted({report.details["text"] for report in stage.reports("simulation-note")})
         record.result.notes += [_FRESH_STORE_NOTE] if live.attempt and _was_helped(launch) else []
         record.result.seen = _calls_made(stage)
         record.training = None if plan.scenario.recovery is None else training_seen(live, stage, started)

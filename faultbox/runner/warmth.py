@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from faultbox.faults import Setup
 from faultbox.gpu.interpreter import Interpreter
+from faultbox.node import torch_releases
 from faultbox.node.protocol import Message
 from faultbox.scenario import Scenario
 
@@ -13,7 +14,6 @@ _READ_NATIVELY = re.compile(
     r"(LD|OMP|GOMP|KMP|MKL|OPENBLAS|MALLOC|GLOG|GLIBC|LC|ATEN|C10|TORCH_FR|TORCH_CPP)_\w+|PYTHON(?!UNBUFFERED)\w+"
     r"|LANG|TZ|TORCH_(DISTRIBUTED_DEBUG|SHOW_CPP_STACKTRACES|NCCL_TRACE_\w+)|PYTORCH_\w*ALLOC_CONF"
 )
-_OLDEST_WARM_TORCH = [2, 8]
 READ_TOO_EARLY = "{} is read before or while torch is imported"
 _ASSIGNMENT = re.compile(r"""environ\[\s*["'](\w+)["']\s*\]\s*=[^=]|(?:setdefault|putenv)\(\s*["'](\w+)["']""")
 
@@ -24,7 +24,7 @@ def read_at_import(preloaded: Message) -> str:
 
 
 def reason_known_beforehand(scenario: Scenario, setup: Setup, interpreter: Interpreter) -> str | None:
-    if interpreter.torch_release < _OLDEST_WARM_TORCH:
+    if torch_releases.is_too_old(str(interpreter.torch)):
         return f"torch {interpreter.torch} is older than the warm start knows"
     if scenario.job.command is not None:
         return "job.command starts its own interpreter"

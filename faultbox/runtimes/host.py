@@ -14,7 +14,9 @@ import msgspec
 import psutil
 
 from faultbox.gpu.interpreter import Interpreter
+from faultbox.node import torch_releases
 from faultbox.node.protocol import PACKAGE_FOLDER
+from faultbox.plumbing import installing
 from faultbox.plumbing.errors import InputError
 from faultbox.runtimes.contract import Spec
 
@@ -40,9 +42,24 @@ def find_python(choice: str | None) -> str:
 def describe(python: str) -> Interpreter:
     try:
         answer = subprocess.run([python, Path(PACKAGE_FOLDER, "describe.py")], capture_output=True, timeout=60)
-        return msgspec.json.decode(answer.stdout.strip().rpartition(b"\n")[2], type=Interpreter)
+        described = msgspec.json.decode(answer.stdout.strip().rpartition(b"\n")[2], type=Interpreter)
+        return msgspec.structs.replace(described, executable=python)
     except (OSError, subprocess.TimeoutExpired, msgspec.DecodeError):
         raise InputError(f"{python}: not an interpreter of Python 3.8 or later") from None
+
+
+def torch_obstacle(interpreter: Interpreter) -> str | None:
+    """Why jobs are not run on this interpreter's torch, and what to do."""
+    needed = f"jobs need torch {torch_releases.named(torch_releases.OLDEST)} or later"
+    if interpreter.torch is None:
+        remedy = installing.python_packages(interpreter.executable, "torch", "numpy")
+        return f"{needed}, and {interpreter.executable} has none; {remedy}, or choose another with --python"
+    if torch_releases.is_too_old(interpreter.torch):
+        return (
+            f"{needed}, and {interpreter.executable} has {interpreter.torch}; install faultbox in an environment of "
+            "its own, or give a newer one to --python. Giving this one to --python tries it all the same"
+        )
+    return None
 
 
 def inherited_environment() -> dict[str, str]:

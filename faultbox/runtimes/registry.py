@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from faultbox.gpu.pool import NoUsableGpus
-from faultbox.plumbing.errors import InputError, did_you_mean
+from faultbox.model.needs import Need
+from faultbox.plumbing.errors import HarnessError, InputError, did_you_mean
 from faultbox.runtimes.contract import Runtime, Settings
 
 AUTO = "auto"
@@ -80,6 +81,22 @@ def open_runtime(name: str, settings: Settings) -> Runtime:
             if option.flag in settings.options and entry.name != name:
                 raise InputError(f"{option.flag} goes with --runtime {entry.name}")
     return _best(settings) if name == AUTO else entries[name].open(settings)
+
+
+@cache
+def way_to_meet(need: Need, python: str | None) -> str:
+    """For a skip's message: a runtime that offers this and works here, or else what keeps the first from working."""
+    if need is Need.POD:
+        return "use --runtime kubernetes"
+    refusals = []
+    for entry in reversed(preferred_entries()):  # The quickest to try comes first.
+        if need in entry.load().offers:
+            try:
+                entry.open(Settings(python)).close()
+                return f"use --runtime {entry.name}"
+            except (InputError, HarnessError) as refusal:
+                refusals.append(str(refusal))
+    return refusals[0]
 
 
 def _best(settings: Settings) -> Runtime:

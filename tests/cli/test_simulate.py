@@ -35,4 +35,4 @@ def test_an_absent_command_or_compiler_is_named(faultbox, tmp_path):
     outcome = faultbox("simulate", "--", "no-such-command")
     assert (outcome.code, "cannot run 'no-such-command'" in outcome.err) == (2, True)
     outcome = faultbox("simulate", "--", "true", env=os.environ | {"CXX": "absent", "XDG_CACHE_HOME": str(tmp_path)})
-    assert (outcome.code, "apt install g++" in outcome.err) == (2, True)
+    assert (outcome.code, "need a C++ compiler" in outcome.err) == (2, True)

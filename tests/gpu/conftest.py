@@ -14,7 +14,7 @@ import pytest
 
 from faultbox.gpu import compute, standin
 from faultbox.gpu.nccl.variables import VARIABLES as NCCL_VARIABLES
-from faultbox.gpu.toolkit import find_toolkit
+from faultbox.gpu.toolkit import toolkit_for
 from faultbox.plumbing.errors import Skip
 from faultbox.runtimes import host
 
@@ -42,7 +42,7 @@ class Job:
 def toolkit(interpreter):
     if interpreter.cuda is None:
         pytest.skip("simulated GPUs need the CUDA build of torch")
-    return find_toolkit(interpreter.site_packages, interpreter.cuda)
+    return toolkit_for(interpreter)
 
 
 @pytest.fixture(scope="session")
@@ -122,3 +122,13 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+@pytest.fixture
+def cache(stand_in, tmp_path, monkeypatch):
+    """Empty of NCCL alone."""
+    (tmp_path / "cache/faultbox").mkdir(parents=True)
+    for part in {stand_in.parent, *stand_in.parents[1].glob("compute")}:
+        (tmp_path / "cache/faultbox" / part.name).symlink_to(part)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache/faultbox/nccl"

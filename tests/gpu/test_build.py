@@ -75,7 +75,7 @@ def test_a_missing_compiler_is_a_skip(toolkit, empty_cache, monkeypatch):
         standin.build(toolkit)
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(empty_cache))
-    with pytest.raises(Skip, match="apt install gcc"):
+    with pytest.raises(Skip, match=r"install gcc and g\+\+"):
         standin.build(toolkit)
 
 
@@ -99,10 +99,16 @@ def test_a_cache_that_cannot_be_written_is_a_skip(toolkit, empty_cache):
         standin.build(toolkit)
 
 
-def test_a_missing_header_names_its_wheel(tmp_path):
+def test_a_missing_header_names_its_wheel(tmp_path, monkeypatch):
+    monkeypatch.setattr("faultbox.gpu.toolkit.OWN_PACKAGES", [])
     install(tmp_path, "cu13/include/cuda_runtime_api.h", "cu13/include/cublasLt.h", "nccl/include/nccl.h")
     with pytest.raises(Skip, match=r"pip install 'nvidia-cuda-crt==13\.\*' 'nvidia-cuda-cccl==13\.\*'"):
-        find_toolkit([tmp_path], "13.0")
+        find_toolkit([tmp_path], "13.0", "python")
+
+
+def test_another_python_needs_only_what_torch_brings(tmp_path, toolkit):
+    install(tmp_path, "cu13/include/cuda_runtime_api.h", "cu13/include/cublasLt.h", "nccl/include/nccl.h")
+    assert find_toolkit([tmp_path], "13.0", "python").headers["nv/target"] == toolkit.headers["nv/target"]
 
 
 def test_a_job_on_cuda_12_borrows_only_the_versionless_headers(tmp_path):
@@ -110,10 +116,10 @@ def test_a_job_on_cuda_12_borrows_only_the_versionless_headers(tmp_path):
     borrowed = ["cuda_runtime_api.h", "cublasLt.h", "crt/host_defines.h", "nv/target"]
     harness = install(tmp_path / "harness", "nccl/include/nccl.h", *(f"cu13/include/{name}" for name in borrowed))
     with pytest.raises(Skip, match="nvidia-cuda-runtime-cu12"):
-        find_toolkit([job, harness], "12.8")
+        find_toolkit([job, harness], "12.8", "python")
 
     install(job, "cuda_runtime/include/cuda_runtime_api.h")
-    assert find_toolkit([job, harness], "12.8").include_folders == [
+    assert find_toolkit([job, harness], "12.8", "python").include_folders == [
         *(job / "nvidia" / wheel / "include" for wheel in ("cuda_runtime", "cublas", "nccl")),
         harness / "nvidia/cu13/include",
     ]
@@ -122,4 +128,4 @@ def test_a_job_on_cuda_12_borrows_only_the_versionless_headers(tmp_path):
 @pytest.mark.parametrize("cuda", ["11.8", "", "None"])
 def test_other_builds_of_torch_are_a_skip(cuda):
     with pytest.raises(Skip, match="CUDA 12 or later"):
-        find_toolkit([], cuda)
+        find_toolkit([], cuda, "python")

@@ -42,3 +42,9 @@ def test_what_is_not_implemented_stops_in_the_stand_ins_own_words(run_program, l
     job = run_program("devices.call", library, call)
     assert job.statuses == [70]
     assert job.logs == [f"\n{STOP_PREFIX} {call} is not implemented; avoid it, or use a real GPU\n"]
+
+
+def test_each_gpu_has_a_uuid_of_its_own_whatever_its_ordinal(run_program):
+    every = run_program("devices.list_uuids", gpus=3).logs[0].split()
+    reordered = run_program("devices.list_uuids", gpus=3, env={"CUDA_VISIBLE_DEVICES": "2,0"}).logs[0].split()
+    assert (len(set(every)), reordered) == (3, [every[2], every[0]])

@@ -1,46 +1,22 @@
 """`faultbox build --nccl` when things go wrong. Whatever happens, the cache holds a checked library or none."""
 
-import io
 import os
+import re
+import shutil
 import signal
 import subprocess
-import tarfile
 
+import msgspec
 import pytest
 
 from faultbox.gpu import nccl
 from faultbox.gpu.nccl import compiler
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND
+from tests.gpu.nccl_archives import archive, left_in
 from tests.helpers import eventually, processes_started_with
 
 ENDLESS = "$(shell touch $(STARTED); sleep 600)"
-
-
-@pytest.fixture
-def cache(stand_in, tmp_path, monkeypatch):
-    """Empty but for the stand-in."""
-    (tmp_path / "cache/faultbox").mkdir(parents=True)
-    (tmp_path / "cache/faultbox" / stand_in.parent.name).symlink_to(stand_in.parent)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "cache/faultbox/nccl"
-
-
-def left_in(cache):
-    return [path.name for path in cache.glob("*") if path.suffix != ".lock"]
-
-
-def archive(folder, minor=29, makefile="$(error a rule is missing)"):
-    files = {
-        "makefiles/version.mk": f"NCCL_MAJOR := 2\nNCCL_MINOR := {minor}\nNCCL_PATCH := 1\n",
-        "src/Makefile": makefile,
-    }
-    with tarfile.open(folder / "source.tar.gz", "w:gz") as tar:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(f"nccl/{name}")
-            entry.size = len(text)
-            tar.addfile(entry, io.BytesIO(text.encode()))
-    return folder / "source.tar.gz"
 
 
 def cut_short(folder):
@@ -71,7 +47,7 @@ def test_without_a_compiler_nothing_is_downloaded_and_doctor_gives_the_remedy(fa
     monkeypatch.setenv("CXX", "absent++")
     outcome = faultbox("build", "--nccl")
     assert (outcome.code, outcome.out) == (2, "")
-    assert "it needs absent++: run `apt install g++ make`" in outcome.err
+    assert re.search("it needs absent\\+\\+: .* install .*make", outcome.err)
     assert "then run `faultbox build --nccl`" in " ".join(faultbox("doctor").out.split())
 
 
@@ -84,7 +60,7 @@ def test_a_library_that_gives_wrong_values_is_not_kept(interpreter, cache, tmp_p
 
     monkeypatch.setattr(compiler, "compile_library", compile_one_that_adds_nothing)
     with pytest.raises(InputError, match=r"failed its check of values .*all_reduce gave wrong values"):
-        nccl.build(COMMAND[0], interpreter, archive(tmp_path), lambda *_: None)
+        nccl.build(interpreter, str(archive(tmp_path)), lambda *_: None)
     assert left_in(cache) == []
 
 
@@ -113,3 +89,12 @@ def test_a_build_that_is_there_is_not_made_again(faultbox, built_nccl, monkeypat
     monkeypatch.setenv("CXX", "absent++")
     outcome = faultbox("build", "--nccl")
     assert outcome.out == f"NCCL {built_nccl.version} for simulated GPUs is in {built_nccl.library.parent}\n"
+
+
+def test_another_torch_of_the_same_cuda_only_checks_the_build(built_nccl, interpreter, cache, monkeypatch):
+    shutil.copytree(built_nccl.library.parent, cache / built_nccl.library.parent.name)
+    monkeypatch.setenv("CXX", "absent++")
+    upgraded, steps = msgspec.structs.replace(interpreter, torch="2.99.0"), []
+    assert nccl.find(upgraded) is None
+    assert nccl.build(upgraded, None, steps.append) == nccl.find(upgraded)
+    assert steps == ["Checking its values"]

@@ -78,6 +78,13 @@ def test_only_install_takes_the_reports_versions_and_only_as_names(reproduce, tm
     assert "accelerate==0.30.1" in outcome.err
 
 
+def test_install_asks_for_a_module_by_its_packages_name_and_says_what_has_no_wheel(reproduce):
+    listed = "torch 1.9.1\nscikit-learn 1.3.0\nImportError: cannot import name 'plot_roc' from 'sklearn.metrics'\n"
+    outcome = reproduce(listed, "--no-run", "--install")
+    assert outcome.json["requirements"] == ["scikit-learn==1.3.0", "torch==1.9.1"]
+    assert "torch 1.9.1 has no wheel for Python" in outcome.err
+
+
 def test_no_run_only_writes(faultbox, tmp_path):
     outcome = faultbox("reproduce", "-", "--no-run", "--format=json", input=reports.port_taken(31007))
     [candidate] = outcome.json["candidates"]

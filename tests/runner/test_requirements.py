@@ -1,7 +1,11 @@
 """`job.requirements`, with the real pip."""
 
 import os
+import subprocess
+import sys
+import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +44,46 @@ def test_a_matrix_shows_in_which_release_a_failure_appears(run, offline):
     assert outcome.err.count("Installing") == 3
 
     assert "Installing" not in run(scenarios, "-k", "1.0", env=offline).err
+
+
+def importing_rotary(*requirements):
+    job = {
+        "backend": "gloo",
+        "command": after_ranks("python -c 'from layers import Rotary'"),
+        "requirements": requirements,
+    }
+    return {"import": {"job": job, "expect": []}}
+
+
+def test_a_list_of_requirements_is_found_beside_the_scenario_and_read_again_when_it_changes(run, offline, tmp_path):
+    (folder := tmp_path / "scenarios/my lists").mkdir(parents=True)
+    (folder.parent / "requirements.txt").write_text("-r 'my lists/base.txt'\n")
+    (folder / "base.txt").write_text("layers\n-c pins.txt  # Of the whole team\n")
+    for release, verdict in ("1.0", "pass"), ("2.0", "fail"):
+        (folder / "pins.txt").write_text(f"layers=={release}\n")
+        result = run(importing_rotary("-r requirements.txt"), env=offline).results["import"]
+        assert result["verdict"] == verdict, result["problems"]
+
+
+def test_an_environment_of_uvs_is_added_to_by_uv_which_fetches_nothing_that_it_has(run, offline, tmp_path):
+    uv = Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, tmp_path / "own"], check=True)
+    (packages,) = tmp_path.glob("own/lib/*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).glob("*"):
+        if not entry.name.startswith("pip"):
+            (packages / entry.name).symlink_to(entry)
+    (tmp_path / "uv.toml").write_text(f"no-index = true\nfind-links = [{offline.pop('PIP_FIND_LINKS')!r}]")
+    variables = offline | {"UV_CONFIG_FILE": str(tmp_path / "uv.toml"), "PATH": f"{uv.parent}:{os.environ['PATH']}"}
+    outcome = run(importing_rotary("layers==1.0", "jinja2"), "--python", tmp_path / "own/bin/python", env=variables)
+    assert not_passed(outcome) == {}
+    assert [one.name for one in tmp_path.glob("cache/faultbox/environments/*/lib/*/*/*-info")] == [
+        "layers-1.0.dist-info"
+    ]
+
+
+def test_a_torch_that_has_no_wheel_for_this_python_names_those_that_it_has(run, offline):
+    (problem,) = run(importing_rotary("torch==1.9.1"), env=offline).results["import"]["problems"]
+    assert problem.endswith(f"has no wheel for Python 3.{sys.version_info.minor}; give Python 3.8 or 3.9 to --python")
 
 
 @pytest.mark.slow

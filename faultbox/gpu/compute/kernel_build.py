@@ -12,7 +12,7 @@ from pathlib import Path
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.toolkit import Toolkit
 from faultbox.node.simulation import KERNEL_VARIABLE, STOP_PREFIX, TORCH_VARIABLE
-from faultbox.plumbing import cache
+from faultbox.plumbing import cache, installing
 from faultbox.plumbing.errors import Skip
 
 SOURCES = Path(__file__).with_name("csrc")
@@ -57,7 +57,7 @@ def _command(torch: Path, toolkit: Toolkit) -> list[str]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     compiler = next((one for one in ([chosen] if chosen else [["g++"], ["clang++"]]) if shutil.which(one[0])), None)
     if compiler is None:
-        raise Skip("simulated GPUs need a C++ compiler: install one (`apt install g++`), or name it in CXX")
+        raise Skip(f"simulated GPUs need a C++ compiler: {installing.system_packages('g++')}, or name one in CXX")
     includes = [torch / "include", *toolkit.include_folders]
     return [
         *compiler,

@@ -11,6 +11,7 @@ from faultbox.gpu.nccl.steps import BuildProgress, run_step
 from faultbox.gpu.standin.compiler import SOURCES as STAND_IN_SOURCES
 from faultbox.gpu.toolkit import Toolkit
 from faultbox.node.simulation import STOP_PREFIX
+from faultbox.plumbing import installing
 from faultbox.plumbing.errors import InputError
 
 LIBRARY = "libnccl.so.2"
@@ -26,7 +27,7 @@ _NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUG", "TRACE", "VERBOSE
 def require_tools() -> None:
     compiler = next(iter(shlex.split(os.environ.get("CXX", ""))), "g++")
     if missing := [tool for tool in (compiler, "make", "tar") if shutil.which(tool) is None]:
-        raise InputError(f"it needs {' and '.join(missing)}: run `apt install g++ make`, or the like")
+        raise InputError(f"it needs {' and '.join(missing)}: {installing.system_packages('g++', 'make', 'tar')}")
 
 
 def compile_library(source: Path, toolkit: Toolkit, cuda: str, progress: BuildProgress) -> Path:

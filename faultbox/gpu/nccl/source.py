@@ -1,73 +1,107 @@
-"""Get NCCL's source from Debian's package, and unpack it."""
+"""Get the archive of Debian's source package for NCCL, and unpack it."""
 
+import hashlib
+import http.client
 import re
-import shutil
+import urllib.error
+import urllib.request
 from pathlib import Path
 
-from faultbox.gpu.nccl.steps import run_step
+from faultbox.gpu.nccl import apt
+from faultbox.gpu.nccl.steps import BuildProgress, run_step
 from faultbox.plumbing.errors import InputError
 
+VARIABLE = "FAULTBOX_NCCL_SOURCE"
 PACKAGE = "nvidia-nccl"
-OLDEST = (2, 28)  # Earlier ones lack calls that torch makes.
+OLDEST = (2, 29)  # The CPU kernel needs headers that came with it.
 
-_SUITE = "sid"  # Debian's releases have only older versions.
-_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-_BY_HAND = f"get the .orig.tar.gz of Debian's {PACKAGE} package elsewhere, and pass it with --from"
+# The release that faultbox is tested with. Debian's snapshot service keeps every file, under its SHA-1.
+KNOWN_RELEASE = "2.29.7-1"
+KNOWN_FILE = f"{PACKAGE}_{KNOWN_RELEASE}.orig.tar.gz"
+KNOWN_SHA256 = "e67239212c395bfdb398a7519491840d06fdf6b599c299f97c7ed0109777bba1"
+SNAPSHOT = "https://snapshot.debian.org/file/a7587305c635d8eed79c14771ace2328bff16926"
 
-# The machine's own settings still hold, such as its proxy. Its lists, caches and hooks are left alone.
-_APT_SETTINGS = """\
-#clear APT::Update;
-#clear APT::Default-Release;
-APT::Update::Error-Mode "any";
-Dir::Etc::SourceList "{state}/sources.list";
-Dir::Etc::SourceParts "-";
-Dir::State::Lists "{state}/lists";
-Dir::State::status "/dev/null";
-Dir::Cache "{state}";
-"""
+_MOST_BYTES = 64 << 20  # The known release has 1.3 MB.
+_PATIENCE_SECONDS = 30
 
 
-def download(state: Path) -> Path:
-    """The package's archive, put into the empty folder `state`. apt checks it against Debian's signed index."""
-    if shutil.which("apt-get") is None or not _KEYRING.exists():
-        raise InputError(f"this machine has no apt with Debian's keys; {_BY_HAND}")
-    (state / "lists/partial").mkdir(parents=True)
-    (state / "apt.conf").write_text(_APT_SETTINGS.format(state=state), encoding="utf-8")
-    apt = ["apt-get", "--quiet", "--config-file=apt.conf"]
-    complaints = []
-    for mirror in _mirrors(state):
-        entry = f"deb-src [signed-by={_KEYRING}] {mirror} {_SUITE} contrib non-free\n"
-        (state / "sources.list").write_text(entry, encoding="utf-8")
-        step = run_step([*apt, "update"], state)
-        if step.succeeded:
-            step = run_step([*apt, "source", "--download-only", "--tar-only", PACKAGE], state)
-        if step.succeeded and (archive := next(state.glob(f"{PACKAGE}_*.orig.tar.*z"), None)):
+class Unavailable(InputError):
+    """Neither apt nor the snapshot service gave the package."""
+
+
+def by_hand(build_command: str) -> str:
+    return (
+        f"save {SNAPSHOT} as {KNOWN_FILE} on a machine that reaches it, copy that here, and run "
+        f"`{build_command} --from {KNOWN_FILE}` (for make, set {VARIABLE} to it)"
+    )
+
+
+def is_address(choice: str) -> bool:
+    return choice.lower().startswith(("http://", "https://", "file://"))
+
+
+def chosen_archive(choice: str, folder: Path) -> Path:
+    """The user's own file or address."""
+    return _download(choice, folder / "download") if is_address(choice) else Path(choice).expanduser()
+
+
+def debians_archive(folder: Path, progress: BuildProgress) -> Path:
+    """The known release wherever it can be had, and only then whichever one apt has now."""
+    progress(f"Getting Debian's {PACKAGE}")
+    in_apt, complaints = None, []
+    try:
+        in_apt = apt.download(PACKAGE, KNOWN_RELEASE, folder / "apt")
+        if sha256(in_apt) == KNOWN_SHA256:
+            return in_apt
+    except InputError as error:
+        complaints.append(str(error))
+    try:
+        if sha256(archive := _download(SNAPSHOT, folder / "download")) == KNOWN_SHA256:
             return archive
-        complaints.append(step.complaint("E: ").removeprefix("E: "))
-    reason = complaints[0] if complaints else "its sources name no Debian mirror"
-    raise InputError(f"apt could not get {PACKAGE} ({reason}); {_BY_HAND}")
+        complaints.append(f"{SNAPSHOT} gave a file with another hash")
+    except InputError as error:
+        complaints.append(str(error))
+    if in_apt is None:
+        raise Unavailable(", and ".join(complaints))
+    progress(f"{KNOWN_RELEASE} cannot be had ({complaints[-1]}); trying {in_apt.name}")
+    return in_apt
 
 
-def _mirrors(folder: Path) -> list[str]:
-    """Those in apt's sources that may carry all of Debian, the likeliest first."""
-    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"]
-    entries = (re.fullmatch(r"(\S+) [a-z]+ main", line) for line in run_step(command, folder).lines)
-    return sorted(dict.fromkeys(entry[1] for entry in entries if entry), key=lambda uri: "debian" not in uri)
+def _download(address: str, file: Path) -> Path:
+    try:
+        with urllib.request.urlopen(address, timeout=_PATIENCE_SECONDS) as answer:  # It obeys the proxy variables.
+            data = answer.read(_MOST_BYTES + 1)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        reason = error if isinstance(error, urllib.error.HTTPError) else getattr(error, "reason", error)
+        raise InputError(f"{address} could not be fetched ({reason})") from None
+    if len(data) > _MOST_BYTES:
+        raise InputError(f"{address} is larger than the limit of {_MOST_BYTES >> 20} MiB, so it is not NCCL's source")
+    file.write_bytes(data)
+    return file
 
 
-def unpack(archive: Path, folder: Path) -> str:
-    """Returns NCCL's version."""
+def sha256(archive: Path) -> str:
+    try:
+        return hashlib.sha256(archive.read_bytes()).hexdigest()
+    except OSError as error:
+        raise InputError(f"{archive}: {error.strerror}") from None
+
+
+def unpack(archive: Path, name: str, folder: Path) -> str:
+    """Returns NCCL's version. `name` is the file or address, as the user knows it."""
     folder.mkdir()
     command = ["tar", "--extract", "--no-same-owner", "--strip-components=1", f"--file={archive.absolute()}"]
     if not (step := run_step(command, folder)).succeeded:
-        raise InputError(f"{archive}: cannot be unpacked ({step.complaint('tar: ', 'gzip: ')})")
+        raise InputError(f"{name}: cannot be unpacked ({step.complaint('tar: ', 'gzip: ')})")
     version_file = folder / "makefiles/version.mk"
     text = version_file.read_text(encoding="utf-8", errors="replace") if version_file.is_file() else ""
     numbers = re.findall(r"^NCCL_(?:MAJOR|MINOR|PATCH)\s*:?=\s*(\d+)", text, re.MULTILINE)
     if len(numbers) != 3:
-        raise InputError(f"{archive}: this is not NCCL's source; it should be {PACKAGE}_VERSION.orig.tar.gz")
+        raise InputError(f"{name}: this is not NCCL's source; it should be {KNOWN_FILE}")
     version = ".".join(numbers)
     if tuple(map(int, numbers)) < OLDEST:
         needed = ".".join(map(str, OLDEST))
-        raise InputError(f"{archive}: NCCL {version} is too old; take {needed} or later, from Debian's {_SUITE}")
+        raise InputError(f"{name}: NCCL {version} is too old; take {needed} or later, such as {SNAPSHOT}")
+    if is_address(name) and KNOWN_RELEASE.startswith(f"{version}-") and sha256(archive) != KNOWN_SHA256:
+        raise InputError(f"{name}: it says that it is NCCL {version}, but its hash is not that of {KNOWN_FILE}")
     return version

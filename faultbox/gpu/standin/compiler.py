@@ -13,7 +13,7 @@ from faultbox.gpu.standin.unimplemented import unimplemented_source
 from faultbox.gpu.standin.variables import LIBRARY
 from faultbox.gpu.toolkit import Toolkit
 from faultbox.node.simulation import STOP_PREFIX
-from faultbox.plumbing import cache
+from faultbox.plumbing import cache, installing
 from faultbox.plumbing.errors import HarnessError, Skip
 
 PACKAGE = Path(__file__).parent
@@ -28,6 +28,7 @@ FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fwrapv", "-pthread", "-Wall",
 
 def build(toolkit: Toolkit) -> Path:
     """The folder that holds the stand-in. Raises `Skip` if something is missing."""
+    cache.require_executable()
     inputs = [*sorted(PACKAGE.glob("*.py")), *sorted(SOURCES.iterdir()), *toolkit.headers.values()]
     libraries = [f"{library.name} {library.stat().st_size}" for library in toolkit.libraries]
     folder = cache.folder_for("simgpu", f"cuda{toolkit.major}", inputs, libraries)
@@ -67,7 +68,8 @@ def _find_compiler() -> list[str]:
             return [str(Path(program).absolute()), *command[1:]]
     if chosen:
         raise Skip(f"simulated GPUs need a C compiler, and CC names {chosen[0]!r}, which is not here: fix or unset CC")
-    raise Skip("simulated GPUs need a C compiler: install one (`apt install gcc libc6-dev`), or name it in CC")
+    remedy = installing.system_packages("gcc", "g++")  # Their kernel, which is built next, is C++.
+    raise Skip(f"simulated GPUs need a C compiler: {remedy}, or name one in CC")
 
 
 def _run(command: list[str], folder: str) -> None:
@@ -76,6 +78,6 @@ def _run(command: list[str], folder: str) -> None:
         return
     for line in done.stderr.splitlines():
         if "fatal error" in line and (".h: No such file" in line or ".h' file not found" in line):
-            remedy = "install the C library's headers (`apt install libc6-dev`), or reinstall torch's NVIDIA wheels"
+            remedy = f"{installing.system_packages('libc6-dev')}, or reinstall torch's NVIDIA wheels"
             raise Skip(f"simulated GPUs need a header ({line.partition('fatal error: ')[2]}): {remedy}")
     raise HarnessError(f"the stand-in for simulated GPUs did not compile:\n{shlex.join(command)}\n{done.stderr}")

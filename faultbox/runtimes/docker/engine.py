@@ -49,7 +49,7 @@ def connect() -> Engine:
     if not where.startswith("unix://"):
         raise InputError(
             f"the Docker engine at {where} is not on a local socket, and a remote one cannot mount this machine's "
-            "files; set DOCKER_HOST to a unix:// socket, or use --runtime namespaces"
+            "files; set DOCKER_HOST to a unix:// socket, or choose another --runtime"
         )
     try:
         with socket.socket(socket.AF_UNIX) as knock:
@@ -67,13 +67,13 @@ def connect() -> Engine:
     except docker.errors.DockerException:
         raise _no_engine(where, "what listens there gives no version") from None
     if tuple(map(int, engine.api_version.split("."))) < _OLDEST_API:
-        raise InputError(f"the Docker engine at {where} is older than 20.10; upgrade it, or use --runtime namespaces")
+        raise InputError(f"the Docker engine at {where} is older than 20.10; upgrade it, or choose another --runtime")
     engine.timeout = _PATIENCE
     return engine
 
 
 def _no_engine(where: str, reason: str, remedy: str = "start one or set DOCKER_HOST") -> InputError:
-    return InputError(f"no Docker engine answers at {where} ({reason}); {remedy}, or use --runtime namespaces")
+    return InputError(f"no Docker engine answers at {where} ({reason}); {remedy}, or choose another --runtime")
 
 
 def status(error: OSError) -> int | None:

@@ -69,8 +69,7 @@ def examine(engine: Engine, labels: Labels, name: str | None, settings: Settings
     variables = tuple(assignment.partition("=")[::2] for assignment in assignments)
     python_wins = settings.python is not None and name is None
     if own.torch is not None and not python_wins:
-        # Simulated GPUs are built here, against the headers that this machine has.
-        return Image(found["Id"], variables, msgspec.structs.replace(own, site_packages=lender.site_packages))
+        return Image(found["Id"], variables, own.built_against(lender))
 
     if minor_version(lender) != minor_version(own):
         remedy = "install torch in the image" if name else f"run `faultbox build --python {python}`"

@@ -12,13 +12,13 @@ from faultbox.runtimes.docker.image import default_name, minor_version
 
 
 def build_image(
-    show: Callable[[str], None], *, cuda: bool, base: str | None, tag: str | None, python: str | None
+    show: Callable[[str], None], *, cuda: bool, compiler: bool, base: str | None, tag: str | None, python: str | None
 ) -> str:
     """Returns the image's name. `show` gets each line of progress."""
     interpreter = host.describe(host.find_python(python))
     base = base or os.environ.get("FAULTBOX_BASE_IMAGE") or f"python:{minor_version(interpreter)}-slim"
     tag = tag or default_name()
-    arguments = {"BASE_IMAGE": base}
+    arguments = {"BASE_IMAGE": base} | ({} if compiler or cuda else {"COMPILER": "no"})
     if cuda and interpreter.torch:
         arguments["TORCH"] = f"torch=={interpreter.torch.partition('+')[0]}"
         if (variant := interpreter.torch_variant or "").startswith("cu"):  # PyPI's may need a newer driver.
@@ -37,7 +37,8 @@ def build_image(
             if "error" in event:
                 raise HarnessError(
                     f"could not build {tag} on {base}: {event['error'].strip()}\n"
-                    "The base must be here or pullable, with python3 and libstdc++; --base-image names another."
+                    "The base must be here or pullable, with python3 and libstdc++; --base-image names another. "
+                    "If it cannot reach its packages, --no-compiler installs none."
                 )
             if "stream" in event:
                 for line in filter(str.strip, event["stream"].splitlines()):

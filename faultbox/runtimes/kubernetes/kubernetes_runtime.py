@@ -72,8 +72,7 @@ class Kubernetes(Runtime):
                 (pod,) = self._pool.take([Shape(image)])
                 there = msgspec.convert(pod.pipe.resident.ready, Interpreter)
                 self._pool.give_back([pod])
-                # Simulated GPUs are built here, against the headers that this machine has.
-                self._interpreters[image] = msgspec.structs.replace(there, site_packages=here.site_packages)
+                self._interpreters[image] = there.built_against(here)
             return self._interpreters[image]
 
     def gpu_mode(self, nodes: int, gpus_per_node: int) -> Literal["real", "shared"] | None:

@@ -7,6 +7,7 @@ from faultbox.plumbing.errors import HarnessError, InputError
 from faultbox.runtimes import topology
 from faultbox.runtimes.contract import ONE_NODE, Settings, Spec
 from faultbox.runtimes.forking import ForkingRuntime
+from faultbox.runtimes.namespaces import refusals
 
 
 class Namespaces(ForkingRuntime):
@@ -18,10 +19,8 @@ class Namespaces(ForkingRuntime):
             with self.start(Spec(ONE_NODE, warm=False)):
                 pass
         except HarnessError as error:
-            raise InputError(
-                f"this machine does not let faultbox make namespaces ({error}). Allow user namespaces (on Ubuntu: "
-                "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0), or use --runtime docker or process"
-            ) from None
+            refusal = f"this machine does not let faultbox make namespaces ({error})"
+            raise InputError(f"{refusal}; to allow them, {refusals.remedy()}") from None
         finally:
             self.close()
 

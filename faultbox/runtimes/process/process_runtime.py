@@ -1,9 +1,8 @@
 """Give each forked node an address on loopback."""
 
-import shutil
-from pathlib import Path
 from typing import Any
 
+from faultbox.gpu import shared_memory
 from faultbox.runtimes import topology
 from faultbox.runtimes.contract import Spec
 from faultbox.runtimes.forking import ForkingRuntime
@@ -11,7 +10,7 @@ from faultbox.runtimes.forking import ForkingRuntime
 
 class Processes(ForkingRuntime):
     def free_shm_mib(self) -> int:
-        return shutil.disk_usage("/dev/shm").free >> 20 if Path("/dev/shm").is_dir() else 0
+        return shared_memory.free_mib()
 
     def capacity(self, spec: Spec) -> int:
         return max(1, min(super().capacity(spec), self.free_shm_mib() // max(1, spec.shm_needed_mib)))

@@ -61,7 +61,9 @@ class Slurm(Runtime):
             return host.describe(shutil.which(self._pythons()[0]) or sys.executable)
         there = msgspec.convert(self._connected()[0].step.resident.ready, Interpreter)
         folders = dict.fromkeys([*there.site_packages, *here.site_packages])
-        return msgspec.structs.replace(there, site_packages=tuple(filter(os.path.isdir, folders)))
+        return msgspec.structs.replace(
+            there, site_packages=tuple(filter(os.path.isdir, folders)), executable=here.executable
+        )
 
     def gpu_mode(self, nodes: int, gpus_per_node: int) -> Literal["real", "shared"] | None:
         if self.settings.gpus == "none":

@@ -44,3 +44,12 @@ def copy_between_streams_and_devices():
 
 def call(library, function):
     getattr(ctypes.CDLL(library or None), function)(None, 0)
+
+
+def list_uuids():
+    """As NCCL asks for them from 2.30.7 on."""
+    for ordinal in range(torch.cuda.device_count()):
+        uuid = ctypes.create_string_buffer(16)
+        assert ctypes.CDLL("libcuda.so.1").cuDeviceGetUuid(uuid, ordinal) == 0
+        assert uuid.raw == bytes(torch.cuda.get_device_properties(ordinal).uuid.bytes)
+        print(uuid.raw.hex())

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from faultbox.runtimes.docker.image import default_name
-from tests.runtimes.docker.helpers import log_of, scenario
+from tests.runtimes.docker.helpers import build, log_of, scenario
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("engine")]
 
@@ -87,3 +87,29 @@ def test_build_says_why_it_failed(faultbox, image):
     assert failed.code == 3
     assert "python3: not found" in failed.out
     assert f"could not build {ABSENT} on {base}" in failed.err
+
+
+def test_a_base_without_a_compiler_gets_one_or_the_build_fails(faultbox, engine, tag):
+    def has_compiler(name):
+        container = engine.create_container(
+            name, ["sh", "-c", "echo 'int main() {}' | cc -x c -"], network_disabled=True
+        )
+        try:
+            engine.start(container)
+            return engine.wait(container)["StatusCode"] == 0
+        finally:
+            engine.remove_container(container, force=True)
+
+    base = os.environ.get("FAULTBOX_BASE_IMAGE") or pytest.skip("source .ci/services.sh")
+    assert not has_compiler(base)
+    assert faultbox("build", "--tag", tag).code == 0
+    assert has_compiler(tag)
+
+    cut_off = build(engine, f"{tag}-base", [f"FROM {base}", "RUN rm /etc/apt/sources.list"])
+    try:
+        failed = faultbox("build", "--base-image", cut_off, "--tag", ABSENT)
+        assert (failed.code, "Unable to locate package" in failed.out, "--no-compiler" in failed.err) == (3, True, True)
+        assert faultbox("build", "--base-image", cut_off, "--tag", tag, "--no-compiler").code == 0
+        assert not has_compiler(tag)
+    finally:
+        engine.remove_image(cut_off, force=True)

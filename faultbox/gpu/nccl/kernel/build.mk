@@ -14,7 +14,7 @@ NCCL_HEADERS := $(addprefix -isystem ,. include $(INCDIR) $(INCPLUGIN) $(DOCA_HO
 KERNEL_OBJECTS := $(patsubst $(KERNEL)/%.cc,$(OBJDIR)/cpu/%.o,$(wildcard $(KERNEL)/*.cc))
 TABLE_OBJECTS := $(OBJDIR)/cpu/host_table.o $(OBJDIR)/cpu/sym_kernels_host.o
 OBJECTS := $(KERNEL_OBJECTS) $(TABLE_OBJECTS) $(OBJDIR)/cpu/stop.o $(LIBOBJ)
-SPINNING_CALLS := accept recv send sched_yield usleep
+SPINNING_CALLS := accept recv send sched_yield usleep nanosleep
 
 # CUDA's calls are left for the stand-in to answer. The C++ library goes inside, so that this one can be preloaded
 # under a Python that brings its own.

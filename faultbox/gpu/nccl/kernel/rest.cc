@@ -61,6 +61,7 @@ int __real_accept(int socket, sockaddr *address, socklen_t *length);
 ssize_t __real_recv(int socket, void *data, size_t bytes, int flags);
 ssize_t __real_send(int socket, const void *data, size_t bytes, int flags);
 int __real_usleep(useconds_t microseconds);
+int __real_nanosleep(const timespec *length, timespec *left);
 
 int __wrap_accept(int socket, sockaddr *address, socklen_t *length) {
     return after_trying(socket, POLLIN, __real_accept(socket, address, length));
@@ -82,5 +83,10 @@ int __wrap_sched_yield() {
 // NCCL sleeps for one microsecond between looks at a thread that it waits for.
 int __wrap_usleep(useconds_t microseconds) {
     return microseconds > 1 ? __real_usleep(microseconds) : __wrap_sched_yield();
+}
+
+// From 2.30 on, it does so with this.
+int __wrap_nanosleep(const timespec *length, timespec *left) {
+    return length->tv_sec || length->tv_nsec > 1000 ? __real_nanosleep(length, left) : __wrap_sched_yield();
 }
 }

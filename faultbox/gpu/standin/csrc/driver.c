@@ -31,6 +31,16 @@ CUresult cuCtxGetDevice(CUdevice *device) {
     return CUDA_SUCCESS;
 }
 
+#undef cuDeviceGetUuid  // NCCL looks it up by this name, which CUDA 13's header turns into the next.
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    struct cudaDeviceProp properties;
+    if (cudaGetDeviceProperties(&properties, device)) return CUDA_ERROR_INVALID_DEVICE;
+    *uuid = properties.uuid;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { return cuDeviceGetUuid(uuid, device); }
+
 // Told that these are absent, NCCL turns off what needs them, as it does on an older card.
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     switch (attribute) {
