@@ -47,6 +47,7 @@ def conclude(
         ended_well = finished and not (pods or failed or unresolved or "partly succeeded" in endings)
     ranked = [_with_help(one, readings, rules) for one in rank(fold(candidates), ended_well=ended_well, failed=failed)]
     for finding in ranked:
+        _name_the_call(finding, ranked[0])
         _place(finding, nodes)
         _place_among(finding, pods)
     if any(finding.role == "cause" for finding in ranked):
@@ -127,6 +128,12 @@ def _with_help(finding: Finding, readings: Sequence[Reading], rules: RuleSet) ->
         finding.advice = next(fitting, finding.advice)
     is_unexplained = finding.role == "cause" and (finding.kind == "rank-crashed" or finding.rule == "exit-status")
     return with_last_lines(finding, [reading.last_lines for reading in readings]) if is_unexplained else finding
+
+
+def _name_the_call(finding: Finding, cause: Finding) -> None:
+    """Not every backend says in which call it timed out, but the cause knows in which its victims waited."""
+    if (finding.kind, finding.role) == ("collective-timeout", "consequence") and "op" in cause.facts:
+        finding.facts.setdefault("op", cause.facts["op"])
 
 
 def _ended_well(node: Node) -> bool:

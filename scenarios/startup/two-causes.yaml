@@ -5,7 +5,7 @@ job:
   nodes: 2
   ranks_per_node: 2
 faults:
-  - {type: hide-module, module: yaml, node: 0}
+  - {type: hide-module, module: jinja2, node: 0}
   - {type: unset-variable, node: 1, name: MASTER_ADDR}
 expect:
   - {kind: missing-module, ranks: [0, 1]}

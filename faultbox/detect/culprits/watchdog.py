@@ -14,7 +14,7 @@ from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Quote
 from faultbox.plumbing.text import numbered
 
-KEYWORDS = frozenset({"last enqueued", "stack trace of the failed collective"})
+KEYWORDS = frozenset({"last enqueued", "stack trace of the failed collective", "[tc][rank="})
 WORLD_THAT_SHOWS_ITSELF = 16  # So many ranks in a row, but for one, are a whole job.
 
 DIVERGED = CodedRule("watchdog-diverged", "skipped-collective", OTHER_CALLS)
@@ -31,6 +31,11 @@ _TIMEOUT = Pattern(
     r"\[(?:PG GUID (?P<group>\w+)\S* )?Rank (?P<member>\d{1,9})\] Watchdog caught collective operation timeout: "
     r"WorkNCCL\(SeqNum=(?P<sequence>\d{1,18}), OpType=(?P<op>\w+)(?:, NumelIn=(?P<size>\d{1,18}),)?"
 )
+# The backend that torch has had since 2.15 names neither the call nor its number.
+_BARE_REPORT = Pattern(
+    r"\[TC\]\[rank=(?P<member>\d{1,9})\]\[name=(?P<group>[^\]]*)\] "
+    r"(?:Operation timed out|Aborting process on rank \d+ due to|nccl hit async error)[^\n]*"
+)
 _STATUS = Pattern(
     r"\[PG (?:ID \d+ PG GUID )?(?P<group>\w+)(?:\([^)\n]*\))? Rank (?P<member>\d{1,9})\][^\[]*?"
     r"[Ll]ast enqueued (?:NCCL )?work: (?P<enqueued>\d{1,18}),[^\[]*?"
@@ -43,7 +48,7 @@ _UNEVEN_OPS = ("send", "recv", "coalesced", "all_to_all", "all_to_all_single", "
 
 
 class Sighting(NamedTuple):
-    """Where one rank stood: timed out in collective `sequence`, or, with no `op`, told that another had."""
+    """Where one rank stood: timed out, in collective `sequence` if it says so; or told that another had failed."""
 
     rank: int
     quote: Quote
@@ -54,6 +59,7 @@ class Sighting(NamedTuple):
     sequence: int = 0
     op: str | None = None
     size: int | None = None
+    timed_out: bool = False
     is_idle: bool = False  # It had completed `sequence`, and had nothing pending.
     stack: tuple[Frame, ...] = ()  # Of its call, innermost first.
 
@@ -76,7 +82,8 @@ def sightings(job: JobLog) -> Iterator[Sighting]:
     timeouts = list(log.matches(_TIMEOUT))
     own = [match for match in timeouts if "with exception" not in log.line_before(match.start(), 40)]  # No rethrow.
     stacks = first_of_each_rank(log.matches(_STACK))
-    for rank, match in (stacks | told | first_of_each_rank(iter(own or timeouts[:1]))).items():
+    bare = first_of_each_rank(log.matches(_BARE_REPORT))
+    for rank, match in (bare | stacks | told | first_of_each_rank(iter(own or timeouts[:1]))).items():
         facts, frames = facts_of(match), _STACK_FRAME.findall(stacks[rank][0]) if rank in stacks else ()
         group = facts.get("group", groups[rank]["group"] if rank in groups else None)
         yield Sighting(
@@ -89,14 +96,15 @@ def sightings(job: JobLog) -> Iterator[Sighting]:
             facts.get("sequence", facts.get("enqueued", 0)),
             facts.get("op"),
             facts.get("size"),
+            timed_out="op" in facts or (match is bare.get(rank) and " error" not in match[0]),
             is_idle="enqueued" in facts and facts["enqueued"] == facts["completed"],
             stack=tuple(Frame(file, int(line), function) for function, file, line in frames),
         )
 
 
 def compare(seen: Sequence[Sighting], world_size: int | None) -> Candidate | None:
-    seen = list({one.rank: one for one in sorted(seen, key=lambda one: bool(one.op))}.values())
-    waiting = [one for one in seen if one.op]
+    seen = list({one.rank: one for one in sorted(seen, key=lambda one: one.timed_out)}.values())
+    waiting = [one for one in seen if one.timed_out]
     # Sequence numbers count within a group, and mean nothing across two.
     if len({one.group for one in waiting} - {None}) > 1 or len({one.member for one in waiting}) < len(waiting):
         return None
@@ -167,7 +175,8 @@ def _silent(waiting: list[Sighting], seen: Sequence[Sighting], world_size: int |
     ):
         return None
     (silent,), first = set(range(size)) - spoke, waiting[0]
-    summary = f"Of {size} ranks, all but rank {silent} timed out in collective {first.sequence} ({first.op})."
-    found = compared(SILENT, summary, [], waiting, op=first.op, sequence=first.sequence)
+    where = f"collective {first.sequence} ({first.op})" if first.op else "a collective"
+    summary = f"Of {size} ranks, all but rank {silent} timed out in {where}."
+    found = compared(SILENT, summary, [], waiting, op=first.op, sequence=first.sequence or None)
     found.finding.ranks = [silent]
     return found

@@ -6,6 +6,7 @@ prefixes:
 tags:
   - '\[(?:rank |RANK )(?P<rank>\d{1,9})\]'
   - '\[(?:PG (?:ID 0 PG )?(?:GUID )?0\S* )?Rank (?P<member>\d{1,9})\] '
+  - '\[TC\]\[rank=(?P<member>\d{1,9})\]\[name=0\] '
 says:
   joins:
     - 'Rank \d+ is connected to (?P<peers>\d{1,7}) peer ranks'

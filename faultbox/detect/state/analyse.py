@@ -16,6 +16,7 @@ from faultbox.detect.state.network import links_down, stuck_connections
 from faultbox.detect.state.overruns import overruns
 from faultbox.detect.state.processes import signalled
 from faultbox.detect.state.ras import by_ras_reports
+from faultbox.detect.state.rewind import rewind
 from faultbox.detect.state.startup import failed_startup
 from faultbox.detect.state.stragglers import stragglers
 from faultbox.detect.state.transfers import blocked_transfers, skipped_transfers, went_on_to_a_transfer
@@ -37,6 +38,7 @@ def judge_launch(attempts: Sequence[Attempt]) -> list[Finding]:
 
 
 def _judge_attempt(job: Attempt) -> list[Finding]:
+    rewind(job)
     split = divergences(job)
     found = [one for _, findings in split.values() for one in findings] or overruns(job)
     if job.in_trouble:

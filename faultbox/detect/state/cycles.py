@@ -182,6 +182,7 @@ def _cycle_from(start: Member, edges: Edges) -> list[tuple[Member, Wait]]:
 
 def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], certain: bool) -> Finding:
     ranks = [member.rank for member, _ in cycle]
+    functions = {wait.call.signature.function for _, wait in cycle}
     links = [
         f"rank {member.rank} waits for rank {following} in {wait.call.signature.function} of "
         f"{wait.call.signature.group}"
@@ -195,6 +196,7 @@ def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Mem
         waiting=waits.held_up_by(culprits),
         evidence=[wait.waiters[0].quote_call(wait.call, "waited in") for _, wait in cycle],
         cycle=ranks,
+        op=functions.pop() if len(functions) == 1 else None,
         groups=[wait.call.signature.group.name for _, wait in cycle],
     )
 

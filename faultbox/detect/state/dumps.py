@@ -1,6 +1,6 @@
 """Read one flight-recorder dump, NCCL's or Gloo's, pickle or JSON, into a list of calls.
 
-The fields are those of torch 2.3 to 2.14 (dump versions up to 2.10).
+The fields are those of torch 2.3 to 2.16.
 """
 
 import codecs
@@ -32,7 +32,7 @@ _JSON_START = re.compile(
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 _PICKLE_KEY = re.compile(rb"pg_config|pg_status|profiling_name|nccl_comm_state|process_group")
 _DUMP_NAME = re.compile(r"(?:trace|dump|rank|fr)[\w.-]*?\d+(?:\.\w+)*\.(?:dump|pkl|pickle)$|(?:trace|dump|rank)\D*\d+$")
-_OP_NAME = re.compile(r"(?:(\w+):)?(\S*)(?: (\d+) ?(?:->|<-) ?(\d+))?")
+_OP_NAME = re.compile(r"(?:([\w-]+):)?(\S*)(?: (\d+) ?(?:->|<-) ?(\d+))?")
 _TORCH_SPELLING = {
     "all_reduce_barrier": "barrier",
     "allreduce_coalesced": "all_reduce",
@@ -90,7 +90,7 @@ class Signature(Struct, frozen=True, cache_hash=True):
 class Call(Struct, gc=False):
     signature: Signature
     sequence: int  # Among its group's collectives, or for a send or receive among those.
-    operation: int  # Among both. Gloo records no sends or receives, but they leave gaps in this count.
+    operation: int  # Among both. Up to torch 2.15, Gloo's sends and receives show only as gaps in this count.
     issued_at: float
     completed_at: float | None
     pending: bool  # Gloo clears this when a call fails, too.
@@ -234,8 +234,11 @@ def _calls(entries: list[_Entry]) -> list[Call]:
         if ends_batch:
             _close_batch(calls, signature.group, sequence, pending)
             continue
-        completed_at = entry.time_discovered_completed_ns / 1e9 if entry.time_discovered_completed_ns else None
-        calls.append(Call(signature, sequence, entry.op_id, entry.time_created_ns / 1e9, completed_at, pending))
+        # The other recorders note when their watchdog next looked, which may be a second after the call ended.
+        ended = entry.time_discovered_completed_ns if entry.profiling_name.startswith("nccl:") else None
+        operation = max(entry.op_id, sequence + entry.p2p_seq_id)  # Some recorders count `op_id` from 0.
+        issued_at, completed_at = entry.time_created_ns / 1e9, ended / 1e9 if ended else None
+        calls.append(Call(signature, sequence, operation, issued_at, completed_at, pending))
     return calls
 
 
@@ -266,7 +269,7 @@ def _shared_signature(
         op = "barrier"
     outside = [frame for frame in frames if not frame.in_torch]
     return Signature(
-        group=Group(backend or "nccl", *group),
+        group=Group("nccl" if not backend or backend.startswith("nccl") else backend, *group),
         op=op,
         function=function,
         shapes=shapes,

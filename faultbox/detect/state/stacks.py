@@ -15,9 +15,10 @@ _C10D = "distributed_c10d.py"
 _LOST_CONTACT = re.compile(
     r"Error: .{0,300}(?:Timed out waiting|Connection (?:closed|reset) by|Read error|Broken pipe|[Ss]ocket [Tt]imeout"
     r"|pair closure|Connection timed out|remote process exited|No route to host|Network is unreachable"
-    r"|communicator was aborted)"
+    r"|communicator was aborted|NCCL operation (?:timed out|failed))"
     r"|Dist(?:Store|Network)Error"
 )
+_REFUSED = re.compile("ncclInvalidUsage|NCCL communicator: invalid usage")
 _JOINING = {"init_process_group", "_new_process_group_helper", "_create_c10d_store", "_store_based_barrier"}
 _LEAVING = {"destroy_process_group", "_shutdown"}
 # How libraries that bring their own communication, such as BMTrain, BytePS, Horovod and MPI, name what blocks.
@@ -134,7 +135,7 @@ def read_traceback(path: Path, name: str, tag: str = "") -> LastTraceback | None
         return None
     stack = Stack(frames, found[own_frame(frames)])
     lost_contact = _LOST_CONTACT.search(traceback) is not None
-    return LastTraceback(stack, lost_contact, before.endswith("]: "), "ncclInvalidUsage" in traceback)
+    return LastTraceback(stack, lost_contact, before.endswith("]: "), _REFUSED.search(traceback) is not None)
 
 
 def _frame(line: str) -> Frame | None:

@@ -66,13 +66,11 @@ class HookedProcesses:
         """The environment under which a job's processes load the hooks and find this agent."""
         startup = os.path.join(PACKAGE_FOLDER, "startup")
         path = [folder for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", startup)]
-        dumps = os.path.join(self.folder, _TORCH_DUMP)
         return {
             **environment,
             "PYTHONPATH": os.pathsep.join([startup, *path]),
             AGENT_VARIABLE: self._address,
-            "TORCH_FR_DUMP_TEMP_FILE": dumps,
-            "TORCH_NCCL_DEBUG_INFO_TEMP_FILE": dumps,
+            "TORCH_FR_DUMP_TEMP_FILE": os.path.join(self.folder, _TORCH_DUMP),
         }
 
     def send_plan(self, member: HookedProcess, plan: HookPlan) -> None:

@@ -7,6 +7,7 @@ import sys
 from datetime import timedelta
 from typing import Any
 
+from .. import torch_releases
 from ..collect.inventory import relevant_variables
 from ..protocol import BACKWARD, DDP, INIT, OPS, STEP, point
 from ..wrapping import hide_from_dynamo
@@ -29,9 +30,8 @@ def patch_on_import() -> None:
 
 
 def _turn_recorder_on(version: Any) -> None:
-    """It is on by default from torch 2.11, which would complain of this variable."""
-    if [int(part) for part in version.__version__.split(".")[:2]] < [2, 11]:
-        os.environ.setdefault("TORCH_NCCL_TRACE_BUFFER_SIZE", "2000")
+    for name, value in torch_releases.recorder_variables(version.__version__, os.environ).items():
+        os.environ.setdefault(name, value)
 
 
 def _patch_c10d(c10d: Any) -> None:

@@ -13,14 +13,14 @@ import sys
 import threading
 from typing import Any, Iterator
 
-from .. import linux
+from .. import linux, torch_releases
 from ..collect.traces import STACK_SIGNAL
 from ..protocol import Message
 from .link import Link
 
 _POLL_SECONDS = 0.05
 _LAST_WORDS_SECONDS = 1.0
-_DUMPERS = {"nccl": "_dump_nccl_trace", "gloo": "_dump_fr_trace"}
+_BACKENDS = ("nccl", "gloo")
 
 
 def process_groups() -> list[Any]:
@@ -53,6 +53,18 @@ def _without_inductor() -> Iterator[None]:
     finally:
         if isinstance(names.get("_inductor"), NotLoaded):
             del names["_inductor"]
+
+
+def _dump_of(recorders: list[Any]) -> bytes:
+    """A job whose groups are of several NCCL backends has a recorder for each. Their calls go into one dump."""
+    first, *others = [one for one in recorders if pickle.loads(one(False, False)).get("pg_config")] or recorders[:1]
+    if not others:
+        return bytes(first(True, True))
+    joined = pickle.loads(first(True, True))
+    for dump in (pickle.loads(other(True, True)) for other in others):
+        joined["entries"] = sorted(joined["entries"] + dump["entries"], key=lambda entry: entry["time_created_ns"])
+        joined["pg_config"].update(dump["pg_config"])
+    return pickle.dumps(joined, protocol=2)
 
 
 class Recorder:
@@ -91,7 +103,7 @@ class Recorder:
         """Remember them now: by the time of the last dump, the job has destroyed its groups."""
         c10d = sys.modules["torch.distributed.distributed_c10d"]
         names = " ".join(str(c10d.get_backend_config(group)) for group in process_groups())
-        self._backends |= {backend for backend in _DUMPERS if backend in names}
+        self._backends |= {backend for backend in _BACKENDS if backend in names}
 
     def serve_agent(self) -> None:
         poller = select.poll()
@@ -159,23 +171,23 @@ class Recorder:
     def _handles_sigterm(self) -> bool:
         return bool(signal.getsignal(signal.SIGTERM) == self._on_sigterm)
 
-    def _dumpers(self) -> dict[str, Any]:
+    def _flight_recorders(self) -> dict[str, list[Any]]:
         c10d = sys.modules.get("torch._C._distributed_c10d")
-        found = {backend: getattr(c10d, _DUMPERS[backend], None) for backend in list(self._backends)}
-        return {backend: dumper for backend, dumper in found.items() if dumper is not None}
+        return {backend: torch_releases.flight_recorders(c10d, backend) for backend in list(self._backends)}
 
     def _has_unfinished_collective(self) -> bool:
         return any(
             int(status["last_enqueued_collective"]) > int(status["last_completed_collective"])
-            for dumper in self._dumpers().values()
-            for status in pickle.loads(dumper(False, False)).get("pg_status", {}).values()
+            for recorders in self._flight_recorders().values()
+            for recorder in recorders
+            for status in pickle.loads(recorder(False, False)).get("pg_status", {}).values()
         )
 
     def dump(self) -> None:
         with self._dumping:
-            for backend, dumper in self._dumpers().items():
+            for backend, recorders in self._flight_recorders().items():
                 with contextlib.suppress(Exception), _without_inductor():
-                    self._write(f"{self._stem}.{backend}", dumper(True, True))
+                    self._write(f"{self._stem}.{backend}", _dump_of(recorders))
         # Outside the lock, which a handler that has interrupted a send may be waiting for.
         self._agent.channel.send("dumped", gpus=self._count_gpus(), backends=list(self._backends))
 

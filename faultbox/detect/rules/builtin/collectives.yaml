@@ -12,6 +12,8 @@ rules:
       - 'watchdog got stuck for \d+ seconds'
       - 'Heartbeat monitor timed out'
       - 'NCCL timeout in (?P<op>\w+)'
+      - '\[name=[^\]]*\] Operation timed out after \d+ ms'
+      - 'Aborting process on rank \d+ due to timeout'
     details: ['Stack trace of the failed collective: #0 (?P<call>\w+) from']
     explanation: >-
       Ranks timed out waiting in {op|a collective}. Those that report it are the victims, and the log does not show
@@ -24,6 +26,8 @@ rules:
         - log: '[rank1]:[E ProcessGroupNCCL.cpp:616] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=41, OpType=_REDUCE_SCATTER_BASE, NumelIn=64, NumelOut=8, Timeout(ms)=600000) ran for 600012 milliseconds before timing out.'
           facts: {op: reduce_scatter_tensor, sequence: 41}
           ranks: []
+        - '[rank0]:[E WorkNCCL.cpp:379] [TC][rank=0][name=0] Operation timed out after 600017 ms'
+        - '[TC][rank=3][name=0] Aborting process on rank 3 due to timeout - timeout watchdog detected operation timeout'
       no_match: ['[E ProcessGroupNCCL.cpp:630] Some NCCL operations have failed or timed out.']
 
   - id: told-of-a-timeout
@@ -138,6 +142,8 @@ rules:
       - 'Received a dump signal from (?:this local|another) rank'
       - 'Some NCCL operations have failed or timed out'
       - 'detected by watchdog at work'
+      - 'DistBackendError: NCCL operation failed'
+      - 'Aborting process on rank \d+ due to error'
     unless_elsewhere: *errors-look-alike
     explanation: A rank stopped because of a timeout or an error elsewhere in its group.
     advice: *find-the-absent

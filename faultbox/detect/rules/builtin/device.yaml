@@ -55,11 +55,13 @@ rules:
     confidence: low
     blames: nobody
     fallback: true
-    patterns: ['(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed)[^\n]{0,200}?invalid usage', 'ncclInvalidUsage: This usually']
+    patterns: ['(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed|NCCL \w+ failed|NCCL (?:communicator|unique ID):|nccl hit async error)[^\n]{0,200}?invalid usage', 'ncclInvalidUsage: This usually']
     explanation: NCCL refused a call, and the log does not say why. Most often, two ranks share a GPU.
     advice: Run again with NCCL_DEBUG=WARN, which prints the reason.
     examples:
-      match: ['RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:911, invalid usage, NCCL version 2.7.8']
+      match:
+        - 'RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:911, invalid usage, NCCL version 2.7.8'
+        - 'RuntimeError: Failed to initialize NCCL communicator: invalid usage (run with NCCL_DEBUG=WARN for details)'
       no_match:
         - |
           ncclInvalidUsage: This usually reflects invalid usage of NCCL library.
@@ -283,11 +285,13 @@ rules:
     kind: cuda-kernel-error
     confidence: low
     fallback: true
-    patterns: ['(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed)[^\n]{0,200}?\n?unhandled cuda error', 'ncclUnhandledCudaError: Call to CUDA']
+    patterns: ['(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed|NCCL \w+ failed|NCCL (?:communicator|unique ID):|nccl hit async error)[^\n]{0,200}?\n?unhandled cuda error', 'ncclUnhandledCudaError: Call to CUDA']
     explanation: A CUDA call inside NCCL failed, and the log does not say which.
     advice: Run again with NCCL_DEBUG=WARN. The usual reasons are a full GPU and a driver that is too old.
     examples:
-      match: ['RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:957, unhandled cuda error, NCCL version 2.10.3']
+      match:
+        - 'RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:957, unhandled cuda error, NCCL version 2.10.3'
+        - 'RuntimeError: NCCL AllReduce failed: unhandled cuda error (run with NCCL_DEBUG=INFO for details)'
       no_match:
         - |
           ncclUnhandledCudaError: Call to CUDA function failed.

@@ -199,14 +199,16 @@ rules:
     confidence: low
     blames: nobody
     fallback: true
-    patterns: ['Last error: (?P<reason>[A-Za-z][^\n]{8,240})']
-    unless: ['Last error:\s(?:Traceback|Exception raised|File "|terminate called|Cuda failure|During handling|[IWE]\d{4} |\S+:\d+:\d+ \[|[\w.]+Error: |(?:ERROR|WARNING|INFO):)']
+    patterns: ['(?:Last error|NCCL Last Error): (?P<reason>[A-Za-z][^\n]{8,240})']
+    unless: ['Last [Ee]rror:\s(?:Traceback|Exception raised|File "|terminate called|Cuda failure|During handling|[IWE]\d{4} |\S+:\d+:\d+ \[|[\w.]+Error: |(?:ERROR|WARNING|INFO):)']
     facts: {exception: DistBackendError}
     explanation: 'NCCL failed, for a reason that no rule knows: {reason}'
     advice: Look up those words in NCCL's issues. NCCL_DEBUG=INFO shows what led to them.
     examples:
       match:
         - log: "ncclInvalidUsage: This usually reflects invalid usage of NCCL library.\nLast error:\nNo algorithm/protocol available"
+          facts: {reason: No algorithm/protocol available}
+        - log: "RuntimeError: NCCL AllReduce failed: invalid usage\nNCCL Last Error: No algorithm/protocol available"
           facts: {reason: No algorithm/protocol available}
       no_match: ["Last error:\nTraceback (most recent call last):"]
 
@@ -216,13 +218,15 @@ rules:
     blames: nobody
     fallback: true
     patterns:
-      - '(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed)[^\n]{0,200}?\n?(?:unhandled system|internal) error'
+      - '(?:NCCL [Ee]rror|NCCL failure|nccl\w+ failed|NCCL \w+ failed|NCCL (?:communicator|unique ID):|nccl hit async error)[^\n]{0,200}?\n?(?:unhandled system|internal) error'
       - 'ncclSystemError: System call'
     unless_elsewhere: ['Connection (?:closed|reset) by (?:remote )?peer', 'failed ?: Broken pipe']
     explanation: A call inside NCCL failed, and the log does not say which. The usual ones are sockets and /dev/shm.
     advice: Run again with NCCL_DEBUG=WARN, which prints the failed call.
     examples:
-      match: ['RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825, unhandled system error, NCCL version 2.7.8']
+      match:
+        - 'RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:825, unhandled system error, NCCL version 2.7.8'
+        - 'RuntimeError: Failed to initialize NCCL communicator: unhandled system error (run with NCCL_DEBUG=INFO for details)'
       no_match:
         - |
           ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
