@@ -4,25 +4,40 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile -ra
 # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE, every command and rank would otherwise compile afresh.
 COMPILE := $(BIN)/python -m compileall -q faultbox
 
-.PHONY: run test test-all test-torch lint bench docs fixtures test-gpu wheels nccl
+.PHONY: run test test-all test-torch test-releases lint bench docs fixtures test-gpu wheels nccl
 
 run: nccl
 	$(BIN)/faultbox run scenarios/
 
-# Where it cannot be built (exit code 2), one line says why, and jobs run on Gloo or on the stand-in's collectives.
+# FAULTBOX_NCCL_SOURCE names a copy of its source. Where it cannot be built (exit code 2), one line says why, and jobs
+# run on Gloo or on the stand-in's collectives.
 nccl: .venv/.ready
 	@$(BIN)/faultbox build --nccl || [ $$? -eq 2 ]
 
 test: .venv/.ready-dev nccl
 	$(PYTEST) -m 'not slow'
 
-test-all: test-torch
+test-all: test-torch test-releases
 	$(PYTEST)
 
 # torch's own tests of every op and of torch.distributed, on simulated GPUs.
 test-torch: .venv/.ready-dev nccl
 	$(BIN)/faultbox simulate -- $(BIN)/python tests/torch_suites/opinfo.py
 	$(BIN)/faultbox simulate --gpus 2 --collectives nccl -- $(BIN)/python tests/torch_suites/distributed.py
+
+# As a user would install it, under the oldest torch that is supported and the newest that there is: every shipped
+# scenario on NCCL and on Gloo, and `watch`.
+TORCH ?= torch==2.8.0 torch
+test-releases: .venv/.ready-dev
+	set -e; for torch in $(TORCH); do \
+		there=.venv-$$(echo $$torch | tr -d =); \
+		$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $$there; \
+		$(BIN)/uv pip install --quiet --upgrade --compile-bytecode --python $$there $$torch pytest --editable .; \
+		$$there/bin/faultbox build --nccl; \
+		$$there/bin/faultbox run scenarios/ --runtime namespaces --strict; \
+		$$there/bin/faultbox run scenarios/ --runtime namespaces --backend gloo; \
+		$$there/bin/pytest tests/watch/test_with_torch.py; \
+	done
 
 lint: .venv/.ready-dev
 	$(BIN)/ruff check .

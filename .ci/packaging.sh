@@ -22,3 +22,14 @@ rm -r scenarios
 "$bin/pip" install --quiet --force-reinstall --no-deps "git+file://$checkout"
 "$bin/faultbox" init
 "$bin/faultbox" run scenarios/*.yaml --runtime namespaces
+
+# The manual's line for a machine that only reads evidence.
+light=$(grep -m1 '^uv tool install' "$checkout/docs/installing.md")
+(cd "$checkout" && PATH=$checkout/.venv/bin:$PATH UV_TOOL_DIR=$folder/light UV_TOOL_BIN_DIR=$folder/bin sh -c "$light")
+megabytes=$(du -sm light | cut -f1)
+echo "Without torch, faultbox takes $megabytes MB."
+[ "$megabytes" -lt 50 ]
+bin/faultbox replay "$checkout/tests/fixtures/bundles/on-nccl" | tail -n 1
+bin/faultbox rules test
+echo "OSError: [Errno 28] No space left on device" | { bin/faultbox diagnose - || [ $? -eq 1 ]; } | grep disk-full
+{ bin/faultbox run scenarios/healthy.yaml 2>&1 || [ $? -eq 2 ]; } | grep 'jobs need torch'
