@@ -89,6 +89,11 @@ REPORTS = {
         [6],
     ),
     "JSON, dead": (document(missing={"unresponsive": True}), "ras-no-answer", [2]),
+    "JSON, sorted by jq": (
+        json.dumps(json.loads(document(missing={"unresponsive": True})), sort_keys=True),
+        "ras-no-answer",
+        [2],
+    ),
     "JSON, behind": (document(collective_counts={"AllReduce": 8, "Broadcast": 1}), "ras-rank-behind", [1]),
     "JSON, other op": (document(collective_counts={"AllReduce": 8, "Broadcast": 2}), "ras-other-op", [1]),
     "JSON, error": (document(status={"async_error": 1}), "ras-cuda-error", [1]),

@@ -24,7 +24,7 @@ _SECTION = re.compile(r"#\d+-\d+ \(\w+\) (?:INCOMPLETE|ERROR|MISMATCH)$|DEAD$|IN
 
 
 def opens_as_json(head: bytes) -> bool:
-    return _JSON_SIGN.encode() in head.replace(b"\0", b"")
+    return b'"communicators' in head.replace(b"\0", b"")  # The list or its count, however the keys are sorted.
 
 
 class Keeper:
@@ -64,15 +64,25 @@ def last_report(log: Log, kept: bytes | bytearray) -> tuple[RasReport, int] | No
     data, is_json = b"".join(plain_text(io.BytesIO(kept))) if kept else b"", _JSON_SIGN in first.text
     at = data.rfind((_JSON_SIGN if is_json else _TEXT_SIGN).encode())
     if is_json and at >= 0:
-        return read_json_form(log.name, data[data.rfind(b"{", 0, at) :].decode(errors="replace")), position
+        return read_json_form(log.name, _object_around(data, at)), position
     lines = [line for line in log.in_order if line.origin.source == first.origin.source]
     if is_json:
-        before = "".join(f"{line.text}\n" for line in lines if line.order < first.order)
-        text = "\n".join(line.text for line in lines)
-        return read_json_form(log.name, text[text.rfind("{", 0, text.index(_JSON_SIGN, len(before))) :]), position
+        data = "\n".join(line.text for line in lines).encode(errors="replace")
+        return read_json_form(log.name, _object_around(data, data.rfind(_JSON_SIGN.encode()))), position
     if at >= 0:
         at = data.rfind(b"\n", 0, at) + 1
         lines = clean_lines([Excerpt(data.count(b"\n", 0, at) + 1, data[at : at + _MAX_TEXT])])
     elif openings:
         lines = [line for line in lines if line.order >= first.order]
     return read_text_form(log.name, ((line.text, log.quote_line(line)) for line in lines)), position
+
+
+def _object_around(data: bytes, at: int) -> str:
+    """From the brace that opens it."""
+    opened = [0]
+    for brace in re.finditer(rb"[{}]", data[:at]):
+        if brace[0] == b"{":
+            opened.append(brace.start())
+        elif len(opened) > 1:
+            opened.pop()
+    return data[opened[-1] :].decode(errors="replace")

@@ -49,7 +49,7 @@ class _Document(Struct):
 def read_json_form(file: str, text: str) -> RasReport:
     """`text` starts with the document, and anything may follow it."""
     try:
-        document = msgspec.convert(json.JSONDecoder().raw_decode(text)[0], _Document)
+        document = msgspec.convert(json.JSONDecoder().raw_decode(text)[0], _Document, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         return RasReport(file, damage=f"not a usable RAS report: {error}")
     report = RasReport(file)
