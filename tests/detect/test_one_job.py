@@ -74,6 +74,7 @@ JOINED = "[Gloo] Rank 0 is connected to 7 peer ranks. Expected number of connect
 OTHER_JOBS_LOGS = {
     "a later call": (timed_out(0, 90077, "_ALLGATHER_BASE"), "call 90077"),
     "the next call": (timed_out(0, 11), "call 11"),
+    "the call before": (timed_out(0, 8), "call 8"),
     "a call that had ended": (timed_out(0, 3, "BROADCAST"), "call 3"),
     "a blocking wait": (
         traceback("RuntimeError: Work WorkNCCL(SeqNum=500, OpType=ALLREDUCE) timed out in blocking wait", 0),

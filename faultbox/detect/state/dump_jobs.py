@@ -243,7 +243,7 @@ def _may_hold(calls: Sequence[Call], timeout: LoggedCall, has_pending: bool) -> 
         same = (call for call in own if wanted in (call.sequence, call.operation))
         finished = max((call.sequence for call in own if not call.pending and call.signature.peer is None), default=0)
         # Once a communicator is aborted, all that was queued on it looks finished.
-        went_past = finished > wanted + (0 if has_pending else RUNS_AHEAD)
+        went_past = finished >= wanted + (0 if has_pending else RUNS_AHEAD)
         if not went_past and any(_sort_of(call.signature.op) in (sort, None) for call in same):
             return True
     return False
