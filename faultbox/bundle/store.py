@@ -16,6 +16,7 @@ from faultbox.bundle.records import VERSION, Injection, Record, Result
 from faultbox.model.evidence import NODE_FILE, read_node
 from faultbox.plumbing.errors import InputError
 from faultbox.plumbing.files import pretty_json, write_atomically
+from faultbox.plumbing.outputs import Ledger, in_the_way
 
 T = TypeVar("T")
 
@@ -41,29 +42,42 @@ class Bundle:
     def _injection_file(self) -> Path:
         return self.folder / INJECTIONS
 
+    @property
+    def _ledger(self) -> Ledger:
+        return Ledger(self.folder / ".faultbox-written.json")
+
+    def _files(self) -> list[Path]:
+        """All that a run into this folder would replace or remove."""
+        paths = [self._record_file, self.scenario_file, self._injection_file, self.evidence, *self.evidence.rglob("*")]
+        return [path for path in paths if path.is_symlink() or (path.exists() and not path.is_dir())]
+
     def refuse_others_files(self) -> None:
-        """A run may replace an earlier bundle, and nothing else."""
-        ours = [self._record_file, self.scenario_file, self._injection_file, self.evidence]
-        in_the_way = [path for path in ours if os.path.lexists(path)]
+        """A run may replace an earlier bundle that nobody has changed or added to, and nothing else."""
         if os.path.lexists(self.folder) and not self.folder.is_dir():
-            in_the_way = [self.folder]
-        try:
-            replaceable = not in_the_way or self.read_record() is not None
-        except InputError:
-            replaceable = False
-        if not replaceable:
-            raise InputError(f"{in_the_way[0]}: faultbox did not write this, so choose another --out")
+            raise in_the_way(self.folder)
+        if self._ledger.path.exists():
+            self._ledger.check(self._files())
+        elif files := self._files():  # A run that was killed has left no ledger, and neither did the first releases.
+            with contextlib.suppress(InputError):
+                if self.read_record() is not None:
+                    return
+            raise in_the_way(files[0])
 
     def begin(self, name: str, scenario_text: str) -> None:
         """From here on the folder is a bundle, which says that its run did not finish until it has."""
         unfinished = ["the run did not finish"]
         result = Result(name=name, verdict="error", problems=unfinished)
+        self._ledger.path.unlink(missing_ok=True)
         self.write_record(Record(result=result, started_at=time.time(), harness_errors=unfinished))
         if self.evidence.exists():
             shutil.rmtree(self.evidence)
         self.evidence.mkdir()
         self.write_injections([])
         write_atomically(self.scenario_file, scenario_text.encode())
+
+    def finish(self, record: Record) -> None:
+        self.write_record(record)
+        self._ledger.record((path, path.read_bytes()) for path in self._files())
 
     def discard(self) -> None:
         """For a scenario that turns out to be skipped."""

@@ -8,6 +8,7 @@ import typer
 
 from faultbox.cli.options import Format, FormatOption, emit_json
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.outputs import create
 from faultbox.plumbing.text import printable
 
 
@@ -17,7 +18,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Pa
 
     shipped = shipped_files.folder("scenarios")
     files = [file for file in sorted(shipped.rglob("*")) if file.is_file() and "__pycache__" not in file.parts]
-    kept = [file for file in files if not _create(folder / file.relative_to(shipped), file.read_bytes())]
+    kept = [file for file in files if not create(file.read_bytes(), folder / file.relative_to(shipped))]
     note = f", and kept {len(kept)} that were there" if kept else ""
     print(printable(f"Wrote {len(files) - len(kept)} files to {folder}{note}. Run them with: faultbox run {folder}"))
 
@@ -34,22 +35,9 @@ def new(
         print(text, end="")
         return
     file = file / f"{fault}.yaml" if file.is_dir() else file
-    if not _create(file, text.encode()):
+    if not create(text.encode(), file):
         raise InputError(f"{file}: exists already; name another file")
     print(printable(f"Wrote {file}. Run it with: faultbox run {file}"))
-
-
-def _create(file: Path, content: bytes) -> bool:
-    """False if the file exists."""
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if file.exists():
-            return False
-        with file.open("xb") as stream:
-            stream.write(content)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be written: {error.strerror}") from None
-    return True
 
 
 def faults(

@@ -61,15 +61,18 @@ def explore(
         notify=lambda news: live_status.tell(verdicts.console, news),
     )
     grader, failures = make_grader(rules, detector, detector_timeout, match, evidence), []
+    options.notify(f"seed: {seed}")  # Now, since a campaign may be killed.
     with Suite(options, grader, [base]) as suite, live_status.stopping_on_signals(suite) as signals:
         if budget is not None:
             (timer := threading.Timer(budget, suite.start_no_more)).daemon = True
             timer.start()
         with live_status.shown(suite, verdicts, runs):
             known = campaign.learn(base, suite)
-            if known.saves_lastingly:
+            if known is None:
+                options.notify("Stopped before the job had run once with no fault, so nothing was drawn.")
+            elif known.saves_lastingly:
                 options.notify(campaign.SAVES_ARE_SPARED)
-            scenarios = campaign.draw_runs(base, known, types, seed, runs)
+            scenarios = campaign.draw_runs(base, known, types, seed, runs) if known else []
             for scenario, result in zip(scenarios, suite.run(scenarios), strict=True):
                 if INTERRUPTED not in result.problems:
                     verdicts.add(result)

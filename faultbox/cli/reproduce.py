@@ -1,6 +1,8 @@
 """`faultbox reproduce`."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -51,10 +53,11 @@ def reproduce(
     html: HtmlOption = None,
 ) -> None:
     """Write scenarios for a bug report, run them, and compare. Exits 1 if none reproduces it."""
+    from faultbox.cli import live_status
     from faultbox.plumbing.errors import InputError
     from faultbox.reproduce import try_scenarios
     from faultbox.reproduce.own_script import OwnScript
-    from faultbox.runner import Options, default_out
+    from faultbox.runner import Options, Suite, default_out
 
     if args and script is None:
         raise InputError("--args goes with --script")
@@ -67,12 +70,21 @@ def reproduce(
         python=python,
         notify=_tell,
     )
+    signals: list[int] = []
+
+    @contextmanager
+    def stopping_on_signals(suite: Suite) -> Iterator[None]:
+        with live_status.stopping_on_signals(suite) as received:
+            yield
+        signals.extend(received)
+
     request = try_scenarios.Request(
         rules=rules or (),
         script=OwnScript.read(script, args) if script else None,
         run=not no_run,
         shrink=not no_shrink,
         before_installing=partial(_show_packages, may_ask=not no_run) if install else None,
+        while_running=stopping_on_signals,
     )
     reproduction = try_scenarios.reproduce(report, options, request)
     if output is Format.json:
@@ -88,6 +100,8 @@ def reproduce(
 
         write_reproduction(html, reproduction, report)
 
+    if signals:
+        raise typer.Exit(128 + signals[0])
     verdicts = {candidate.result.verdict for candidate in reproduction.candidates if candidate.result}
     if "error" in verdicts or verdicts == {"skip"}:
         raise typer.Exit(3)

@@ -15,12 +15,13 @@ from faultbox.explore.shrinking import shrink
 from faultbox.faults import Need, fault_types
 from faultbox.model.recovery import Recovery
 from faultbox.plumbing.errors import HarnessError, InputError, did_you_mean
-from faultbox.plumbing.files import write_atomically
+from faultbox.plumbing.outputs import keep
 from faultbox.runner import Suite
+from faultbox.runner.run import INTERRUPTED
 from faultbox.scenario import Scenario
 from faultbox.scenario.writing import as_yaml
 
-LEARNING, TRIALS, SHRUNK = "control", "trials", "shrunk"
+LEARNING, SHRUNK = "control", "shrunk"
 MOST_TRIES = 24  # To shrink one failure.
 SAVES_ARE_SPARED = (
     "The job saves to a file that outlives the run, so no fault is drawn that could damage it. "
@@ -34,15 +35,19 @@ def check_types(names: Iterable[str]) -> None:
             raise InputError(f"--only: unknown fault {name!r}; {did_you_mean(name, fault_types())}")
 
 
-def learn(base: Scenario, suite: Suite) -> KnownJob:
-    """Run the job with no fault. With no `recovery` to judge them by, restarts would only hide the faults."""
+def learn(base: Scenario, suite: Suite) -> KnownJob | None:
+    """Run the job with no fault. None if that run was interrupted, or never began."""
+    # With no `recovery` to judge them by, restarts would only hide the faults.
     job = base.job if base.recovery is not None else replace(base.job, max_restarts=0)
     recovery = None if base.recovery is None else Recovery()
     healthy = dataclasses.replace(base, name=LEARNING, job=job, faults=(), expect=(), known_gap=None, recovery=recovery)
     (result,) = suite.run([healthy], keeps_calls=True)
+    if suite.is_stopped or INTERRUPTED in result.problems:
+        return None
     if result.verdict != "pass":
         where = f" (see {result.bundle})" if result.bundle else ""
-        raise HarnessError(f"the job does not end well with no fault injected: {'; '.join(result.problems)}{where}")
+        what = "does not end well" if result.verdict == "fail" else "could not be run here"
+        raise HarnessError(f"the job {what} with no fault injected: {'; '.join(result.problems)}{where}")
     offers = set(suite.runtime.offers) | ({Need.CUDA} if result.backend == "nccl" else set())
     offers |= set() if result.collectives == "stand-in" else {Need.TRANSPORT}
     job = replace(job, backend="nccl" if result.backend == "nccl" else "gloo")
@@ -73,7 +78,7 @@ def shrink_all(
 
     def fails_like(result: Result, candidate: Scenario) -> bool | None:
         if (text := as_yaml(candidate)) not in tried and may_go_on():
-            (tried[text],) = suite.run([dataclasses.replace(candidate, name=f"{TRIALS}/{len(tried) + 1}")])
+            tried[text] = suite.run_trial(candidate)
         return _way_of_failing(tried[text]) == _way_of_failing(result) if may_go_on() else None
 
     written = set()
@@ -92,5 +97,4 @@ def _way_of_failing(result: Result) -> tuple[object, ...]:
 def _write(scenario: Scenario, result: Result, path: Path) -> Path:
     folder = os.path.relpath(scenario.folder, path.parent.resolve()) if scenario.job.is_users_own else None
     standalone = dataclasses.replace(scenario, job=replace(scenario.job, folder=folder), description=result.problems[0])
-    write_atomically(path, as_yaml(standalone).encode())
-    return path
+    return keep(as_yaml(standalone).encode(), path)

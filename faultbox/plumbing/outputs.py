@@ -2,7 +2,7 @@
 
 - A result that the same command makes anew replaces an earlier one, if faultbox wrote that and nobody has changed it
   since. `SealedFormat` is for a single file, and `Ledger` for several in a folder.
-- Anything else is never replaced. `keep` is for a file, and `new_folder` for a folder.
+- Anything else is never replaced. `keep` and `create` are for a file, and `new_folder` for a folder.
 - If something is in the way, a name that the user typed is refused, and a name that faultbox chose gets a number.
 """
 
@@ -82,6 +82,39 @@ class Ledger:
         listed = (path for path in paths if self._name(path) in digests and path.is_file() and not path.is_symlink())
         return {path for path in listed if _digest(path.read_bytes()) == digests[self._name(path)]}
 
+    def check(self, paths: Iterable[Path]) -> None:
+        """Raises InputError unless each of these is absent, or may be replaced."""
+        there = [path for path in paths if os.path.lexists(path)]
+        if changed := sorted(set(there) - self.untouched(there)):
+            raise in_the_way(changed[0])
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """These files, by name, take the place of all the earlier ones that nobody has changed."""
+        folder = self.path.parent
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder}: not a folder; choose another --out")
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            contents = {folder / name: content for name, content in files.items()}
+            self.check(contents)
+            for path in self.untouched(folder.iterdir()):
+                if contents.get(path) != path.read_bytes():  # First, so that an interruption leaves none unlisted.
+                    path.unlink()
+            self.record(contents.items())
+            for path, content in contents.items():
+                write_atomically(path, content)
+
+    def add(self, name: str, content: bytes) -> Path:
+        """One more, when it is too late to refuse: it gets a number if something is in the way."""
+        wanted = self.path.parent / name
+        with _writing(wanted):
+            path = next(
+                one for one in _numbered(wanted, wanted.suffix) if not os.path.lexists(one) or self.untouched([one])
+            )
+            write_atomically(path, content)
+            write_atomically(self.path, pretty_json({**self._read(), self._name(path): _digest(content)}))
+        return path
+
     def _name(self, path: Path) -> str:
         return ascii(path.relative_to(self.path.parent).as_posix())[1:-1]  # A name need not be valid UTF-8.
 
@@ -124,6 +157,18 @@ def keep(content: bytes | Path, path: Path, *, is_typed: bool = False) -> Path:
                 draft.replace(place)
                 break
     return place
+
+
+def create(content: bytes, path: Path) -> bool:
+    """For a file that is the user's from now on. False if there is one already."""
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("xb") as file:
+                file.write(content)
+        except FileExistsError:
+            return False
+    return True
 
 
 def new_folder(path: Path) -> Path:

@@ -79,6 +79,8 @@ def _shared_differences(candidates: list[TriedScenario]) -> list[str]:
 def _answer(reproduction: Reproduction) -> tuple[str, str]:
     if reproduction.reproduced:
         return f"reproduced by {reproduction.match}", _MATCHES[reproduction.match][1]
+    if reproduction.interrupted:
+        return "no answer", "bold yellow"
     if reproduction.candidates and reproduction.candidates[0].result is None:
         return "scenarios written", "bold"
     return f"not reproduced{', only illustrated' * (reproduction.match == 'illustration')}", "bold red"

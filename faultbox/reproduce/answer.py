@@ -43,6 +43,7 @@ class Reproduction(Struct, kw_only=True):
     reproduced: bool = False
     match: Likeness = "none"  # The best of the candidates'.
     summary: str = ""
+    interrupted: bool = False  # Some runs were cut short, or never began.
     guess: bool = False  # The report's diagnosis has low confidence.
     ask: str = ""  # What the reporter could add.
     requirements: list[str] = []  # With --install.

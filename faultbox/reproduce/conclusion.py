@@ -53,6 +53,12 @@ def summary(cause: Finding, candidates: Sequence[TriedScenario]) -> str:
     return f"No run gave the report's {kind}."
 
 
+def cut_short(words: str, reproduced: bool) -> str:
+    if reproduced:
+        return f"{words} The other runs were interrupted."
+    return "The runs were interrupted, so whether the report can be reproduced is not known."
+
+
 def with_doubt(words: str, cause: Finding) -> str:
     doubt = f" That the job failed of {cause.kind} is a guess: its diagnosis has low confidence."
     return words + (doubt if cause.confidence == "low" else "")

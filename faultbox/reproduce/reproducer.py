@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from faultbox.bundle.records import Result
+from faultbox.plumbing.outputs import Ledger
 from faultbox.reproduce import conclusion
 from faultbox.reproduce.answer import Reproduction, TriedScenario
 from faultbox.reproduce.draft import Draft
 from faultbox.reproduce.fidelity import compare, planned_differences
-from faultbox.reproduce.output_files import write_files
 from faultbox.reproduce.own_script import OwnScript
 from faultbox.reproduce.recipes import drafts_for
 from faultbox.reproduce.report_text import Source
@@ -31,9 +31,9 @@ class Reproducer:
 
     def __init__(self, source: Source, out: Path, script: OwnScript | None = None, *, install: bool = False) -> None:
         self._out, self._script = out, script
+        self._ledger = Ledger(out / ".faultbox-reproduce.json")
         self._recipes: list[Draft] = []
         self._drafts: list[Draft] = []
-        self._files: dict[str, bytes] = {}
         diagnosis = source.diagnosis
         self.untried = Reproduction(findings=diagnosis.findings, problems=diagnosis.problems)
         if not diagnosis.causes:
@@ -69,20 +69,18 @@ class Reproducer:
         ]
 
     def write(self, backend: str = "auto", *, insist_on_nccl: bool = True) -> list[Scenario]:
-        """Write the files, and read them back as `faultbox run` would."""
-        self._files = {}
+        """Write the files, and read them back as `faultbox run` would. An earlier report's are removed."""
+        contents = {}
         for draft in self._drafts:
-            self._files[f"{draft.name}.yaml"] = scenario_text(draft, backend, insist_on_nccl=insist_on_nccl).encode()
+            contents[f"{draft.name}.yaml"] = scenario_text(draft, backend, insist_on_nccl=insist_on_nccl).encode()
             if draft.script:
-                self._files[draft.script] = (files("faultbox.reproduce") / "scripts" / draft.script).read_bytes()
-        if self._files:
-            write_files(self._out, self._files)
+                contents[draft.script] = (files("faultbox.reproduce") / "scripts" / draft.script).read_bytes()
+        if contents:
+            self._ledger.write(contents)
         return [scenario for each in self.untried.candidates for scenario in load_scenarios(Path(each.scenario))]
 
     def add_file(self, name: str, text: str) -> Path:
-        self._files[name] = text.encode()
-        write_files(self._out, self._files)
-        return self._out / name
+        return self._ledger.add(name, text.encode())
 
     def judge(self, index: int, result: Result) -> TriedScenario:
         """That candidate, with what a run of its scenario showed."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from itertools import count
 
 from msgspec.structs import replace
 
@@ -19,10 +18,8 @@ MOST_TRIES = 6
 
 
 def smallest(scenario: Scenario, suite: Suite, reproduces: Callable[[Result], bool]) -> Scenario:
-    numbers = count(1)
-
     def holds(candidate: Scenario) -> bool | None:
-        (result,) = suite.run([dataclasses.replace(candidate, name=f"trials/{next(numbers)}")])
+        result = suite.run_trial(candidate)
         return reproduces(result) if suite.starts_more else None
 
     return shrink(scenario, _expecting_the_same, holds, MOST_TRIES)

@@ -1,6 +1,7 @@
 """Write a report's scenarios, run them, compare, and shrink the one that reproduces it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from faultbox.bundle.records import Result
 from faultbox.grading.grader import Grader
 from faultbox.plumbing.errors import InputError
 from faultbox.reproduce.answer import Reproduction
-from faultbox.reproduce.conclusion import best_of
+from faultbox.reproduce.conclusion import best_of, cut_short
 from faultbox.reproduce.markdown import markdown
 from faultbox.reproduce.own_script import OwnScript
 from faultbox.reproduce.report_text import open_report
@@ -17,6 +18,7 @@ from faultbox.reproduce.reproducer import Reproducer
 from faultbox.reproduce.smallest import smallest
 from faultbox.runner import Options, Suite
 from faultbox.runner.environments import missing_wheel
+from faultbox.runner.run import INTERRUPTED
 from faultbox.runtimes import host
 from faultbox.scenario import Scenario
 from faultbox.scenario.writing import as_yaml
@@ -30,6 +32,8 @@ class Request:
     shrink: bool = True
     # With this, the report's packages are installed. It is shown them first, and may raise.
     before_installing: Callable[[list[str]], None] | None = None
+    # Entered around the runs. If it stops the suite, the answer is what has been found by then.
+    while_running: Callable[[Suite], AbstractContextManager[object]] = nullcontext
 
 
 def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
@@ -46,7 +50,8 @@ def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
     scenarios = plan.write(options.backend)
     if not (request.run and scenarios):
         return plan.untried
-    with Suite(replace(options, out=options.out / "runs"), Grader(request.rules), scenarios) as suite:
+    runs = replace(options, out=options.out / "runs")
+    with Suite(runs, Grader(request.rules), scenarios) as suite, request.while_running(suite):
         # NCCL was the report's choice, not the user's. Where it cannot run, Gloo may still show the fault.
         on_nccl = not any(each.job.backend == "nccl" and _is_skip(suite.plan(each)) for each in scenarios)
         scenarios = plan.write(options.backend, insist_on_nccl=on_nccl)
@@ -56,9 +61,14 @@ def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
             ended_well = results[0].verdict == "fail" and not any(one.role == "cause" for one in results[0].findings)
             plan.choose(_made_by_every_rank(results[0]), with_faults=ended_well)
             scenarios = plan.write(options.backend, insist_on_nccl=on_nccl)
-        reproduction = plan.conclude([*results, *suite.run(scenarios[len(results) :])])
+        results += suite.run(scenarios[len(results) :])
+        reproduction = plan.conclude(results)
+        if any(INTERRUPTED in result.problems for result in results):
+            reproduction.summary = cut_short(reproduction.summary, reproduction.reproduced)
+            reproduction.ask = reproduction.ask if reproduction.reproduced else ""
         if reproduction.reproduced:
-            _hand_over(reproduction, plan, scenarios, suite, request)
+            _hand_over(reproduction, plan, scenarios, suite, request, options.notify)
+        reproduction.interrupted = suite.is_stopped
         return reproduction
 
 
@@ -72,17 +82,31 @@ def _made_by_every_rank(result: Result) -> dict[str, int]:
 
 
 def _hand_over(
-    reproduction: Reproduction, plan: Reproducer, scenarios: list[Scenario], suite: Suite, request: Request
+    reproduction: Reproduction,
+    plan: Reproducer,
+    scenarios: list[Scenario],
+    suite: Suite,
+    request: Request,
+    notify: Callable[[str], None],
 ) -> None:
     best = best_of(reproduction.candidates)
     index = reproduction.candidates.index(best)
-    scenario, path = scenarios[index], scenarios[index].path
+    scenario = scenarios[index]
 
     def reproduces(result: Result) -> bool:
         return result.verdict == "pass" and plan.judge(index, result).match == best.match
 
-    if request.shrink and (small := smallest(scenario, suite, reproduces)) is not scenario:
-        scenario, path = small, plan.add_file(f"{scenario.name}-shrunk.yaml", as_yaml(small))
+    def summarise(scenario: Scenario, path: Path) -> None:
+        summary = markdown(reproduction, best, path, scenario, is_ours=request.script is None)
+        reproduction.markdown = str(plan.add_file("summary.md", summary))
+
+    summarise(scenario, scenario.path)  # Now, since shrinking takes long, and the command may be killed.
+    if not (request.shrink and suite.starts_more):
+        return
+    notify(
+        f"Reproduced by {best.match}: see {reproduction.markdown}. Looking for a smaller scenario; Ctrl-C ends that."
+    )
+    if (small := smallest(scenario, suite, reproduces)) is not scenario:
+        path = plan.add_file(f"{scenario.name}-shrunk.yaml", as_yaml(small))
         reproduction.shrunk = str(path)
-    summary = markdown(reproduction, best, path, scenario, is_ours=request.script is None)
-    reproduction.markdown = str(plan.add_file("summary.md", summary))
+        summarise(small, path)

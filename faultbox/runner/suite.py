@@ -5,8 +5,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
+from itertools import count
 from types import TracebackType
 
 import msgspec
@@ -17,7 +18,7 @@ from faultbox.bundle.results_folder import bundles_for, claimed
 from faultbox.bundle.store import Bundle
 from faultbox.grading.grader import Grader
 from faultbox.model.recovery import Recovery
-from faultbox.plumbing.errors import HarnessError, Interrupted, NeedsColdStart, Skip
+from faultbox.plumbing.errors import HarnessError, InputError, Interrupted, NeedsColdStart, Skip
 from faultbox.runner.environments import Environment
 from faultbox.runner.plan import Plan, make_plan
 from faultbox.runner.run import INTERRUPTED, run_scenario
@@ -47,6 +48,7 @@ class Suite:
         self._control_runs: dict[bytes, list[Record]] = {}  # Scenarios with one job share them.
         self._control_locks: dict[bytes, threading.Lock] = {}
         self._starts_no_more = False
+        self._trials = count(1)
         settings = Settings(
             python=options.python,
             gpus=options.gpus,
@@ -81,8 +83,21 @@ class Suite:
         self._starts_no_more = True
 
     @property
+    def is_stopped(self) -> bool:
+        return self._stop.is_set()
+
+    @property
     def starts_more(self) -> bool:
-        return not (self._stop.is_set() or self._starts_no_more)
+        return not (self.is_stopped or self._starts_no_more)
+
+    def run_trial(self, scenario: Scenario) -> Result:
+        """One of the runs that shrink a failure. Its bundle gets the next number that nothing is in the way of."""
+        while True:
+            name = f"trials/{next(self._trials)}"
+            with suppress(InputError):
+                bundles_for(self._options.out, [name])[0].refuse_others_files()
+                break
+        return next(self.run([dataclasses.replace(scenario, name=name)]))
 
     def plan(self, scenario: Scenario) -> Plan | Result:
         """How it would run; or its result, if it cannot."""
@@ -105,8 +120,9 @@ class Suite:
         )
         plans = [self.plan(scenario) for scenario in scenarios]
         specs = dict.fromkeys((plan.runtime, plan.spec) for plan in plans if isinstance(plan, Plan))
-        for bundle in bundles:
-            bundle.refuse_others_files()
+        for scenario, bundle in zip((scenario for scenario in scenarios for _ in rounds), bundles, strict=True):
+            for written in (bundle, *(_beside(bundle, suffix) for suffix in self._control_names(scenario))):
+                written.refuse_others_files()
         out, companions = self._options.out, self._options.companions
         if specs or out.is_dir():
             self._claims.close()
@@ -179,16 +195,21 @@ class Suite:
         finally:
             self.running.remove(plan.scenario.name)
 
+    def _control_names(self, scenario: Scenario) -> tuple[str, ...]:
+        """Two show whether the job is deterministic."""
+        if scenario.recovery is not None and scenario.recovery.same_as_control is not None:
+            return ("control", "control2")
+        return ("control",) if self._options.control and scenario.faults else ()
+
     def _controls(self, plan: Plan, bundle: Bundle) -> list[Record]:
-        """Runs of the same job on the same backend, with no fault. Two show whether it is deterministic."""
+        """Runs of the same job on the same backend, with no fault."""
         scenario = plan.scenario
-        compares = scenario.recovery is not None and scenario.recovery.same_as_control is not None
-        if not compares:
-            return [self._control(plan, bundle, "control")] if self._options.control and scenario.faults else []
+        if len(names := self._control_names(scenario)) < 2:
+            return [self._control(plan, bundle, name) for name in names]
         key = msgspec.json.encode([scenario.job, plan.gpus.backend, plan.setup.workload_args, str(scenario.folder)])
         with self._control_locks.setdefault(key, threading.Lock()):
             if key not in self._control_runs:
-                self._control_runs[key] = [self._control(plan, bundle, name) for name in ("control", "control2")]
+                self._control_runs[key] = [self._control(plan, bundle, name) for name in names]
         return self._control_runs[key]
 
     def _control(self, plan: Plan, bundle: Bundle, suffix: str) -> Record:
@@ -202,9 +223,11 @@ class Suite:
             known_gap=None,
             recovery=None if scenario.recovery is None else Recovery(),
         )
-        folder = Bundle(bundle.folder.with_name(f"{bundle.folder.name}.{suffix}"))
-        folder.refuse_others_files()
-        return self._run_and_grade(make_plan(control, plan.runtime, self._options), folder)
+        if not self.is_stopped:
+            record = self._run_and_grade(make_plan(control, plan.runtime, self._options), _beside(bundle, suffix))
+        if self.is_stopped:  # A control that was cut short says nothing of the job.
+            raise HarnessError(INTERRUPTED)
+        return record
 
     def _run_and_grade(self, plan: Plan, bundle: Bundle, controls: Sequence[Record] = ()) -> Record:
         try:
@@ -222,8 +245,12 @@ class Suite:
         if record.training:
             record.training.controls = [control.training.attempts[-1] for control in controls if control.training]
         record.result = self._grader.grade(bundle, record)
-        bundle.write_record(record)
+        bundle.finish(record)
         return record
+
+
+def _beside(bundle: Bundle, suffix: str) -> Bundle:
+    return Bundle(bundle.folder.with_name(f"{bundle.folder.name}.{suffix}"))
 
 
 def _summary(rounds: list[Future[Result]]) -> Result:

@@ -1,11 +1,14 @@
 import json
+import os
+import re
 import signal
 import subprocess
 
 import pytest
 import yaml
 
-from faultbox.explore.campaign import draw_runs
+from faultbox.bundle.records import Result
+from faultbox.explore.campaign import draw_runs, shrink_all
 from faultbox.explore.draws import KnownJob, types_that_can_hurt
 from faultbox.faults import Need
 from faultbox.model.job import Job
@@ -70,3 +73,33 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
     assert explore.returncode == 130
     assert {result["verdict"] for result in results} == {"pass"}
     assert len(results) < 100
+
+
+def test_a_shrunk_scenario_is_never_replaced(tmp_path):
+    failure = draw_runs(load_one(HEALTHY), known({"step": 6}), ["kill-rank"], 1, 1)[0]
+    result = Result(name=failure.name, verdict="fail", problems=["it failed"])
+
+    def write():
+        return list(shrink_all([(failure, result)], None, tmp_path, lambda: False))
+
+    (first,) = write()
+    assert write() == [first]
+    first.write_text(edited := first.read_text() + "# Mine now.\n")
+    (second,) = write()
+    assert (first.read_text(), second.name) == (edited, "0001-kill-rank.2.yaml")
+    assert load_one(second).faults == failure.faults
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_control_run_keeps_the_seed_and_blames_nobody(tmp_path, number):
+    (tmp_path / "job.yaml").write_text("job: {args: [--steps=1000000], ranks_per_node: 1}\nexpect: []")
+    command = [*COMMAND, "explore", "job.yaml", "--html=page.html", "--junit=junit.xml", *QUICK]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as explore:
+        eventually(lambda: list(tmp_path.glob("out/control/evidence/*/rank0.log")))
+        os.killpg(explore.pid, number)
+        out, err = explore.communicate()
+    seed = int(re.search(r"seed: (\d+)", err)[1])
+    assert "does not end well" not in err
+    if number == signal.SIGINT:
+        assert (explore.returncode, json.loads(out)["seed"], json.loads(out)["scenarios"]) == (130, seed, [])

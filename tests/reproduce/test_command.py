@@ -1,11 +1,15 @@
 """`faultbox reproduce`, as a maintainer uses it."""
 
+import json
 import os
+import signal
+import subprocess
 
 import pytest
 import yaml
 
-from tests.conftest import ROOT
+from tests.conftest import COMMAND, ROOT
+from tests.helpers import eventually
 from tests.reproduce import reports
 
 
@@ -150,3 +154,42 @@ def test_a_reports_text_cannot_drive_the_terminal(reproduce):
     outcome = reproduce(reports.raised("ValueError: [bold]x[/oops] \x1bc\x9b2J"), "--no-run")
     assert "[bold]x[/oops]" in outcome.out
     assert not {"\x1b", "\x9b"} & set(outcome.out)
+
+
+def interrupted(folder, number, once):
+    """The exit code, and both streams."""
+    (folder / "report.txt").write_text("It fails on 2 nodes with --nproc_per_node=2:\n" + reports.no_module("apex"))
+    command = [*COMMAND, "reproduce", "report.txt", "--out=out", "--runtime=namespaces", "--backend=gloo"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--format=json", "--html=page.html"], cwd=folder, **pipes) as running:
+        eventually(lambda: list(folder.glob(once)))
+        running.send_signal(number)
+        out, err = running.communicate()
+    return running.returncode, out, err
+
+
+def test_ctrl_c_while_it_shrinks_keeps_the_answer_and_an_edited_summary(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/summary.md").write_text("mine")
+    code, out, _ = interrupted(tmp_path, signal.SIGINT, once="out/runs/trials")
+    answer = json.loads(out)
+    assert (code, answer["match"], answer["interrupted"], answer["markdown"]) == (
+        130,
+        "cause",
+        True,
+        "out/summary.2.md",
+    )
+    assert "Reproduced by cause" in (tmp_path / answer["markdown"]).read_text()
+    assert (tmp_path / "out/summary.md").read_text() == "mine"
+
+
+def test_the_answer_is_out_before_it_shrinks(tmp_path):
+    _, _, err = interrupted(tmp_path, signal.SIGKILL, once="out/runs/trials")
+    assert "Reproduced by cause" in err
+    assert "Reproduced by cause" in (tmp_path / "out/summary.md").read_text()
+
+
+def test_ctrl_c_before_any_run_has_ended_is_no_answer(tmp_path):
+    code, out, _ = interrupted(tmp_path, signal.SIGINT, once="out/runs")
+    assert (code, json.loads(out)["reproduced"]) == (130, False)
+    assert "is not known" in json.loads(out)["summary"]

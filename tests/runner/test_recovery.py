@@ -1,9 +1,13 @@
 """Did the job come back, and what did it lose? Real jobs, which faultbox only observes."""
 
+import json
+import signal
+import subprocess
+
 import pytest
 
-from tests.conftest import ROOT
-from tests.helpers import not_passed
+from tests.conftest import COMMAND, ROOT
+from tests.helpers import eventually, not_passed
 
 FOLDER = ROOT / "tests/scenarios/recovery"
 KILL, KILL_IN_SAVE = {"type": "kill-rank", "rank": 1, "step": 7}, {"type": "kill-rank", "rank": 0, "during": "save"}
@@ -105,3 +109,15 @@ def test_a_shared_folder_is_fresh_and_the_users_own_is_left_alone(run, tmp_path)
     (mine / "latest").write_text("not a checkpoint")
     assert not_passed(run({"job": scenario("good", faults=[], recovery={"restarts": 0})})) == {}
     assert [file.read_text() for file in mine.iterdir()] == ["not a checkpoint"]
+
+
+def test_ctrl_c_in_a_control_run_does_not_blame_the_job(tmp_path):
+    job = {"args": ["--steps=1000000"], "ranks_per_node": 1, "max_restarts": 1, "backend": "gloo"}
+    keys = {"job": job, "faults": [KILL | {"rank": 0}], "expect": [], "recovery": {"same_as_control": True}}
+    (tmp_path / "job.yaml").write_text(json.dumps(keys))
+    command = [*COMMAND, "run", "job.yaml", "--out=out", "--format=json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as run:
+        eventually(lambda: list(tmp_path.glob("out/job.control/evidence/*/rank0.log")))
+        run.send_signal(signal.SIGINT)
+        (result,) = json.load(run.stdout)["scenarios"]
+    assert (run.returncode, result["problems"], result["findings"]) == (130, ["the run was interrupted"], [])
