@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 EVIDENCE, SCENARIO, RECORD, INJECTIONS = "evidence", "scenario.yaml", "bundle.json", "injection.json"
+LINE_ORDER = "order.json"
 
 
 def is_bundle(folder: Path) -> bool:

@@ -11,7 +11,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from faultbox.bundle.layout import EVIDENCE, INJECTIONS, RECORD, SCENARIO
+from faultbox.bundle.layout import EVIDENCE, INJECTIONS, LINE_ORDER, RECORD, SCENARIO
+from faultbox.bundle.line_order import Turn
 from faultbox.bundle.records import VERSION, Injection, Record, Result
 from faultbox.model.evidence import NODE_FILE, read_node
 from faultbox.plumbing.errors import InputError
@@ -43,12 +44,17 @@ class Bundle:
         return self.folder / INJECTIONS
 
     @property
+    def _order_file(self) -> Path:
+        return self.folder / LINE_ORDER
+
+    @property
     def _ledger(self) -> Ledger:
         return Ledger(self.folder / ".faultbox-written.json")
 
     def _files(self) -> list[Path]:
         """All that a run into this folder would replace or remove."""
-        paths = [self._record_file, self.scenario_file, self._injection_file, self.evidence, *self.evidence.rglob("*")]
+        beside = [self._record_file, self.scenario_file, self._injection_file, self._order_file]
+        paths = [*beside, self.evidence, *self.evidence.rglob("*")]
         return [path for path in paths if path.is_symlink() or (path.exists() and not path.is_dir())]
 
     def refuse_others_files(self) -> None:
@@ -73,6 +79,7 @@ class Bundle:
             shutil.rmtree(self.evidence)
         self.evidence.mkdir()
         self.write_injections([])
+        self.write_line_order([])
         write_atomically(self.scenario_file, scenario_text.encode())
 
     def finish(self, record: Record) -> None:
@@ -82,7 +89,7 @@ class Bundle:
     def discard(self) -> None:
         """For a scenario that turns out to be skipped."""
         shutil.rmtree(self.evidence)
-        for file in (self._injection_file, self.scenario_file, self._record_file):
+        for file in (self._injection_file, self._order_file, self.scenario_file, self._record_file):
             file.unlink()
         with contextlib.suppress(OSError):  # Other bundles may lie below it.
             self.folder.rmdir()
@@ -92,6 +99,13 @@ class Bundle:
 
     def write_injections(self, injections: list[Injection]) -> None:
         write_atomically(self._injection_file, pretty_json(injections))
+
+    def write_line_order(self, turns: list[Turn]) -> None:
+        write_atomically(self._order_file, msgspec.json.encode(turns))
+
+    def read_line_order(self) -> list[Turn]:
+        """Empty for a case made by hand, and for a bundle of an earlier release."""
+        return _read(self._order_file, list[Turn]) if self._order_file.exists() else []
 
     def read_record(self) -> Record | None:
         """None for a case made by hand, of evidence and an `expect`."""

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from faultbox.bundle.line_order import LineOrder
 from faultbox.detect.records.folding import Words
 from faultbox.detect.records.growing_log import GrowingLog
 from faultbox.faults.base import Report
@@ -72,6 +73,7 @@ class LiveJob:
         self.progress_at = self.active_at = time.monotonic()
         self.compiling_at = -math.inf
         self.longest_pause = 0.0  # Between two signs of progress: the job's own pace.
+        self.line_order = LineOrder()
         self._evidence, self._waits_use_cpu = evidence, waits_use_cpu
         self._logs: defaultdict[tuple[int, str], GrowingLog] = defaultdict(partial(GrowingLog, words))
         self._processes: dict[tuple[int, int], LiveRank] = {}
@@ -114,9 +116,11 @@ class LiveJob:
     def _enqueue(self, node: int, event: events.Event) -> None:
         """On the thread that reads the node. Logs are folded here, or a flood would pile up in the queue."""
         if isinstance(event, events.FileGrew) and event.name.endswith(LOG_SUFFIX) and event.data:
+            self.line_order.hear(node, self._in_evidence(node, event.name), event.sent_at, time.monotonic())
             if not (whole := self._logs[node, event.name].add(event.data)):
                 return
-            event = events.FileGrew(event.name, whole)
+            self.line_order.add(node, self._in_evidence(node, event.name), whole)
+            event = events.FileGrew(event.name, whole, event.sent_at)
         self._events.put((node, time.monotonic(), event))
 
     def close_logs(self) -> None:
@@ -127,9 +131,13 @@ class LiveJob:
             for (node, name), log in list(self._logs.items()):
                 if rest := log.folded_rest():
                     self._append(node, name, rest)
+                    self.line_order.add(node, self._in_evidence(node, name), rest)
+
+    def _in_evidence(self, node: int, name: str) -> str:
+        return f"{self.folder_of(node).name}/{Path(name).name}"
 
     def _append(self, node: int, name: str, data: bytes) -> None:
-        append(self.folder_of(node) / Path(name).name, data)
+        append(self._evidence / self._in_evidence(node, name), data)
 
     def follow(self, seconds: float) -> None:
         """Take in what has happened, waiting that long for the first of it."""

@@ -108,6 +108,7 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
         record.harness_errors += _failed_simulation(plan, bundle) or stage.confirm_faults()
     finally:
         bundle.write_injections(stage.injections)
+        bundle.write_line_order(live.line_order.turns())
 
 
 def _launch(plan: Plan, cluster: Cluster, result: Result, stop: threading.Event) -> Launch:

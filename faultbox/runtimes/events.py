@@ -12,6 +12,7 @@ class _Event(Struct, tag_field="is", frozen=True):
 class FileGrew(_Event, tag="file", frozen=True):
     name: str
     data: bytes
+    sent_at: float  # By its node's monotonic clock.
 
 
 class Heartbeat(_Event, tag="activity", frozen=True):
