@@ -82,9 +82,9 @@ def write_log(path: Path, block: str, middle: str) -> None:
             file.write(half.encode())
 
 
-def best_of(command: Sequence[str]) -> Run:
+def best_of(command: Sequence[str], repeats: int = REPEATS) -> Run:
     runs = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             assert process.stdout

@@ -23,7 +23,6 @@ from faultbox.cli import (
 )
 from faultbox.cli.runtime_options import WithRuntimeOptions
 from faultbox.plumbing.errors import HarnessError, InputError
-from faultbox.plumbing.text import printable
 
 app = typer.Typer(
     help="Break distributed PyTorch jobs on purpose, and check that the detectors name the cause.",
@@ -66,6 +65,12 @@ def _root(
     pass
 
 
+def _tell(error: Exception) -> None:
+    from faultbox.privacy.masking import for_reader
+
+    print(f"faultbox: {for_reader(str(error))}", file=sys.stderr)
+
+
 def main() -> None:
     gc.set_threshold(100_000)  # Rules and evidence are many small objects that stay, and hardly any form cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -73,8 +78,8 @@ def main() -> None:
     try:
         app()
     except (InputError, HarnessError) as error:
-        print(f"faultbox: {printable(str(error))}", file=sys.stderr)
+        _tell(error)
         sys.exit(2 if isinstance(error, InputError) else 3)
     except OSError as error:  # Such as a full disk, or a --junit file that cannot be written.
-        print(f"faultbox: {printable(str(error))}", file=sys.stderr)
+        _tell(error)
         sys.exit(3)

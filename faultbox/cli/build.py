@@ -49,10 +49,11 @@ def build(
     if nccl:
         _build_nccl(python, source)
         return
+    from faultbox.privacy.masking import for_reader
     from faultbox.runtimes.docker.image_build import build_image
 
     def show(line: str) -> None:
-        print(printable(line), flush=True)
+        print(for_reader(line), flush=True)
 
     name = build_image(show, cuda=cuda, compiler=not no_compiler, base=base_image, tag=tag, python=python)
     print(f"Built {printable(name)}")

@@ -18,7 +18,7 @@ from faultbox.bundle.records import Result
 from faultbox.cli.options import Format, emit_json
 from faultbox.cli.verdicts import Verdicts
 from faultbox.grading.match import describe
-from faultbox.plumbing.text import printable
+from faultbox.privacy.masking import for_reader
 from faultbox.runner import Suite
 from faultbox.runner.run import planned_result
 from faultbox.scenario import Scenario
@@ -27,7 +27,7 @@ SECONDS_BETWEEN_REPORTS = 30
 
 
 def tell(console: Console, news: str) -> None:
-    console.print(Text(printable(news), "dim"))
+    console.print(Text(for_reader(news), "dim"))
 
 
 @contextlib.contextmanager
@@ -37,7 +37,7 @@ def shown(suite: Suite, verdicts: Verdicts, total: int) -> Iterator[None]:
 
     def progress() -> str:
         failures = sum(result.verdict in ("fail", "error") for result in verdicts.results)
-        running = printable(", ".join(suite.running)).replace("\n", " ")
+        running = for_reader(", ".join(suite.running)).replace("\n", " ")
         return f"{len(verdicts.results)}/{total}{f', {failures} not passed' if failures else ''}  {running}"
 
     def status() -> Spinner:
@@ -99,7 +99,7 @@ def print_plans(suite: Suite, scenarios: Sequence[Scenario], output: Format) -> 
             lines.append(f"on: {plan['runtime']}, {plan['backend']}, {how}, {start}")
         lines += ["fault: " + ", ".join(f"{key}: {value}" for key, value in one.items()) for one in plan["faults"]]
         lines += [f"expect: {describe(entry)}" for entry in scenario.expect] or ["expect: exit 0, and no cause"]
-        print(printable("\n  ".join([scenario.name, *lines])))
+        print(for_reader("\n  ".join([scenario.name, *lines])))
 
 
 def _as_data(suite: Suite, scenario: Scenario) -> dict[str, Any]:

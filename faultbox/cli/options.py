@@ -120,5 +120,7 @@ VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Show the f
 
 
 def emit_json(value: object) -> None:
-    """Print ASCII-only JSON, so that nothing quoted from a log can drive the terminal."""
-    print(json.dumps(msgspec.to_builtins(value), indent=2))
+    """Print JSON without secrets. It is ASCII alone, so that nothing quoted from a log can drive the terminal."""
+    from faultbox.privacy.masking import masked_document
+
+    print(json.dumps(masked_document(msgspec.to_builtins(value)), indent=2))

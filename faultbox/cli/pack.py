@@ -1,5 +1,9 @@
 """`faultbox pack`."""
 
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +11,8 @@ import typer
 
 from faultbox.cli.options import Format, FormatOption, emit_json
 from faultbox.plumbing.text import printable
+
+SECONDS_BETWEEN_REPORTS = 5
 
 
 def pack(
@@ -26,7 +32,8 @@ def pack(
     """Make one archive to attach to an issue, with user names, host names, addresses and secrets replaced."""
     from faultbox import pack as packing
 
-    packed = packing.pack(paths, out, also or ())
+    with _progress() as show:
+        packed = packing.pack(paths, out, also or (), show)
     if output is Format.json:
         emit_json({"version": 1, **packed._asdict(), "archive": str(packed.archive)})
         return
@@ -37,3 +44,25 @@ def pack(
     notes.append(f"Packed {packed.files} files, and replaced: {replaced}. Look through it before you post it.")
     typer.echo(printable("\n".join(notes)), err=True)
     typer.echo(printable(str(packed.archive)))
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[str, float], None]]:
+    """In a terminal, a bar. Elsewhere, a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, reported_at = Console(stderr=True), time.monotonic()
+    bar = Progress(console=console, transient=True)
+    task = bar.add_task("", total=1)
+
+    def show(step: str, share: float) -> None:
+        nonlocal reported_at
+        if console.is_terminal:
+            bar.update(task, description=step, completed=share)
+        elif time.monotonic() - reported_at >= SECONDS_BETWEEN_REPORTS:
+            reported_at = time.monotonic()
+            print(f"faultbox: {step}, {share:.0%}", file=sys.stderr, flush=True)
+
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield show

@@ -56,6 +56,7 @@ def test(output: FormatOption = Format.text, rules: RulesOption = None, junit: J
     from faultbox.detect import load_rules
     from faultbox.detect.rules.checks import run_examples
     from faultbox.detect.rules.ruleset import BUILTIN
+    from faultbox.privacy.masking import for_reader
     from faultbox.report.junit import JunitCase, write_junit
 
     loaded = load_rules(rules or ())
@@ -74,8 +75,8 @@ def test(output: FormatOption = Format.text, rules: RulesOption = None, junit: J
     else:
         for failure in failures:
             rule = loaded[failure.rule]
-            print(printable(f"{rule.path}:{rule.line}: {failure.rule}, {failure.name}: {failure.failure}"))
-            print(printable("".join(f"    {line}\n" for line in failure.log.splitlines())), end="")
+            print(for_reader(f"{rule.path}:{rule.line}: {failure.rule}, {failure.name}: {failure.failure}"))
+            print(for_reader("".join(f"    {line}\n" for line in failure.log.splitlines())), end="")
         own = sum(loaded[outcome.rule].path.parent != BUILTIN for outcome in outcomes)
         yours = f" ({own} are of your rules)" if rules else ""
         print(f"{len(outcomes) - len(failures)} examples passed, {len(failures)} failed{yours}")

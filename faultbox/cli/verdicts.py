@@ -18,7 +18,7 @@ from faultbox.grading.outside_detector import OutsideDetector
 from faultbox.grading.scorecard import scorecard
 from faultbox.model.job import as_text
 from faultbox.plumbing.errors import InputError, did_you_mean
-from faultbox.plumbing.text import printable
+from faultbox.privacy.masking import for_reader, notice_folder
 from faultbox.report.junit import JunitCase, write_junit
 from faultbox.report.results import print_scorecard, result_lines, totals_line
 
@@ -88,6 +88,8 @@ class Verdicts:
             result.changes = changes(earlier, result)
         elif self._earlier is not None:
             result.changes = ["it is not in the baseline"]
+        if result.bundle:
+            notice_folder(Path(result.bundle))
         self.results.append(result)
         self.console.print(Text("\n").join(result_lines(result, min(self.name_width, 48), self.verbose)))
 
@@ -101,14 +103,14 @@ class Verdicts:
             self.console.print()
         self.console.print(totals_line(self.results, time.monotonic() - self._started))
         for name in sorted((self._earlier or {}).keys() - {result.name for result in self.results}):
-            self.console.print(Text(f"only in the baseline: {printable(name)}"))
+            self.console.print(Text(f"only in the baseline: {for_reader(name)}"))
         for objection in objections:
-            self.console.print(Text(printable(objection), "bold red"))
+            self.console.print(Text(for_reader(objection), "bold red"))
         if out is not None and any(result.bundle for result in self.results):
-            self.console.print(Text(f"bundles: {printable(str(out))}", "dim"))
+            self.console.print(Text(f"bundles: {for_reader(str(out))}", "dim"))
         for name, values in more.items():
             for value in values if isinstance(values, list) else [values]:
-                self.console.print(Text(f"{name}: {printable(str(value))}"))
+                self.console.print(Text(f"{name}: {for_reader(str(value))}"))
         if self.output is Format.json:
             extras = {"scorecard": scores} if scores is not None else {}
             emit_json({"version": 1, "scenarios": self.results, "problems": objections, **extras, **more})

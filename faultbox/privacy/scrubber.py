@@ -1,105 +1,178 @@
 """Replace who and where, and what is secret, with the same alias each time.
 
-A name is learnt wherever its context gives it away, as in /home/NAME. It is then replaced wherever it stands.
+A word is learnt wherever its context gives it away, as in /home/NAME. It is then replaced wherever it stands. One that
+could as well be an ordinary word is replaced only in that context.
 """
 
+import contextlib
+import getpass
+import json
 import re
+import socket
 from collections import Counter
+from collections.abc import Callable, Collection
 from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from faultbox.privacy.addresses import IPV4, IPV6, disguise
-from faultbox.privacy.paths import PATH, private_folders
-from faultbox.privacy.recogniser import PATTERNS, private_words, spellings
+from faultbox.privacy.addresses import disguise
+from faultbox.privacy.common_words import is_common
+from faultbox.privacy.recogniser import TELLTALES, spellings
+from faultbox.privacy.search import Mention, Search
+from faultbox.privacy.secrets import is_distinctive, own_secrets
 
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,20}(?![\w:])")
-_MAC = re.compile(r"(?<![\w:])(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}(?![\w:])")
-_CUDA_PACKAGE = re.compile(r"(?m)^(?:nvidia-|libcu)[\w-]{1,40} +\Z")  # Their versions have four parts.
-_PRIVATE_KEY = re.compile(r"(?<=PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s\\]){16,20000}")
-_DISTINCTIVE = 8  # A shorter secret, such as 1234, is replaced only where it is given as one.
+_SHORTEST = 3
+_LONG_NAME = 8  # From this length on, a user's name is not inside another word by chance.
+_SHORTEST_STEM = 5
+# Where one word is found as several kinds, the first of these counts.
+_KINDS = ("name", "secret", "email", "address", "mac", "id", "host", "user", "account", "project", "hosts", "folder")
+_ALPHANUMERIC = frozenset(b"abcdefghijklmnopqrstuvwxyz0123456789")
+# After these, a word starts although a letter or a digit comes before it.
+_ESCAPE = re.compile(rb"(?:[0-9\[]m|\\[nrt]|%[0-9a-f]{2}|\\u[0-9a-f]{4})\Z")
+_NUMBERING = re.compile(rb"[0-9]+|(?=\[)")
+
+
+class _Thing(NamedTuple):
+    """What has one alias, however it is spelt."""
+
+    kind: str
+    identity: str
+
+
+class _Replacement(NamedTuple):
+    """What to do where a phrase is found. Of the phrase, so many bytes at each end are only context."""
+
+    thing: _Thing
+    before: int = 0
+    after: int = 0
+    is_part: bool = False  # It is replaced inside a longer word too.
 
 
 class Scrubber:
-    """Give all the text to `learn` before any to `scrub`."""
+    """Give all the text to `learn` before any to `scrub`.
 
-    def __init__(self) -> None:
-        self._aliases: dict[str, str] = {}
-        self._folders: dict[str, str] = {}
-        self._addresses: set[str] = set()
-        self._numbers: Counter[str] = Counter()
-        self._replaced: dict[str, str] = {}  # The kind of each alias that was used.
+    The `spared` words mean something to whoever reads the result. `host_ending` gives what a host's alias must end in.
+    """
+
+    def __init__(self, spared: Collection[str] = (), host_ending: Callable[[str], str] = lambda host: "") -> None:
+        self._spared, self._host_ending = spared, host_ending
+        self._search = Search(TELLTALES)
+        self._entries: dict[bytes, _Replacement] = {}  # By the phrase, with ASCII in lower case.
+        self._aliases: dict[_Thing, bytes] = {}
+        self._counts: Counter[str] = Counter()
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict(Counter(self._replaced.values()), address=len(self._addresses))
-
-    def add(self, kind: str, name: str) -> None:
-        if kind == "secret" and len(name) < _DISTINCTIVE:
-            return
-        names = [name] if kind == "secret" else spellings(kind, name)
-        if names:
-            alias = self._alias(kind, names[-1])
-            self._aliases.update({one: self._aliases.get(one, alias) for one in names})
-
-    def add_word(self, word: str) -> None:
-        """One that the user names is replaced however common it is."""
-        self._alias("name", word.lower())
+        """How many different words of each kind were replaced."""
+        return {**self._counts, "address": self._counts["address"]}
 
     def learn(self, text: str) -> None:
-        for kind, name in private_words(text):
-            self.add(kind, name)
+        for mention in self._search.new_mentions(text):
+            self.add(mention)
+
+    def learn_this_machine(self) -> None:
+        """Whoever shares the evidence has usually run the job."""
+        self.add(Mention("host", socket.gethostname()))
+        with contextlib.suppress(OSError, KeyError):  # A container's user may have no name.
+            self.add(Mention("user", getpass.getuser()))
+        for mention in own_secrets():
+            self.add(mention)
+
+    def add(self, mention: Mention) -> None:
+        """A `name` is one that the user gives, and is replaced however common it is."""
+        kind, word = mention.kind, mention.word
+        if kind in ("name", "email", "address", "mac", "id") or (kind == "secret" and is_distinctive(word)):
+            self._everywhere(word, _Thing(kind, word.lower()))
+        elif kind == "secret" or (kind == "folder" and not is_common(word)):
+            self._in_place(mention, word.lower())
+        elif kind == "hosts":
+            self._add_numbered_hosts(mention)
+        elif names := spellings(kind, word):
+            for name in names:
+                if self._is_ordinary(name):
+                    self._in_place(mention, names[-1])
+                else:
+                    self._everywhere(name, _Thing(kind, names[-1]))
+            if kind == "host" and len(stem := names[-1].rstrip("0123456789")) >= _SHORTEST_STEM and stem != names[-1]:
+                self._add_numbered_hosts(Mention("hosts", stem))
 
     def scrub(self, text: str) -> str:
         """Lines stay where they were, so that quotes keep their numbers."""
-        text = _PRIVATE_KEY.sub(lambda key: re.sub(r"[^\r\n]+", "...", key[0]), text)
-        for pattern in PATTERNS["secret"]:
-            text = pattern.sub(self._hide_secret, text)
-        text = _EMAIL.sub(lambda found: self._use("email", found[0].lower()) + "@example.org", text)
-        text = _MAC.sub(lambda found: self._use("mac", found[0].lower()), text)
-        for pattern in (IPV6, IPV4):
-            text = pattern.sub(self._hide_address, text)
-        return self._known.sub(self._hide_name, PATH.sub(self._hide_folders, text))
+        data, at = _encoded(text), 0
+        pieces: list[bytes] = []
+        for start, negative_end, thing in sorted(self._found_in(data.lower())):
+            if start >= at:
+                pieces += (data[at:start], self._aliases.get(thing) or self._new_alias(thing))
+            if -negative_end > at:
+                at = -negative_end
+        return b"".join([*pieces, data[at:]]).decode(errors="surrogateescape") if pieces else text
+
+    def _is_ordinary(self, name: str) -> bool:
+        return len(name) < _SHORTEST or name in self._spared
+
+    def _add_numbered_hosts(self, mention: Mention) -> None:
+        """Where there is a falcon7, a falcon8 is a host too."""
+        stem = mention.word.lower()
+        if not (is_common(stem.rstrip("-_.0")) or stem.rstrip("-_.0") in self._spared):
+            self._everywhere(stem, _Thing("hosts", stem))
+        elif mention.before:
+            self._in_place(mention, stem)
+
+    def _everywhere(self, word: str, thing: _Thing) -> None:
+        is_part = thing.kind in ("secret", "mac") or (thing.kind == "user" and len(word) >= _LONG_NAME)
+        entry = _Replacement(thing, is_part=is_part)
+        if self._entries.get(_encoded(word).lower()) != entry:
+            forms = {word} if word.isascii() else {word, word.upper(), word.title()}
+            for form in forms:
+                for spelling in {form, json.dumps(form)[1:-1], quote(_encoded(form), safe="")}:
+                    self._enter(spelling, entry)
+
+    def _in_place(self, mention: Mention, identity: str) -> None:
+        kind, word, before, after = mention
+        after = "" if kind == "folder" else after  # Its parents are enough, and its children are without number.
+        if before or after:
+            entry = _Replacement(_Thing(kind, identity), len(_encoded(before)), len(_encoded(after)))
+            self._enter(before + word + after, entry)
+
+    def _enter(self, phrase: str, entry: _Replacement) -> None:
+        key = _encoded(phrase).lower()
+        if key not in self._entries or _KINDS.index(entry.thing.kind) < _KINDS.index(self._entries[key].thing.kind):
+            self._entries[key] = entry
 
     @cached_property
-    def _known(self) -> re.Pattern[str]:
-        """Any learnt name as a whole word, with a domain if one follows it."""
-        names = "|".join(map(re.escape, sorted(self._aliases, key=len, reverse=True))) or "(?!)"
-        # After a colour code or an escaped newline, a word starts although a letter comes before it.
-        start = r"(?:(?<![A-Za-z0-9])|(?<=[0-9\[]m)|(?<=\\[nt]))"
-        domain = r"(?:(?:\.[a-z][\w-]{0,62}){1,8}?\.(?:com|org|net|edu|gov|io|ai|cloud|local|[a-z]{2}(?<!py)(?<!gz)))?"
-        return re.compile(rf"{start}({names}){domain}(?![A-Za-z0-9])", re.IGNORECASE)
+    def _automaton(self) -> tuple[Any, list[_Replacement]]:
+        from ahocorasick_rs import BytesAhoCorasick  # It finds any number of phrases in one pass.
 
-    def _alias(self, kind: str, name: str) -> str:
-        if name not in self._aliases:
-            self._numbers[kind] += 1
-            self._aliases[name] = f"{kind}-{self._numbers[kind]}"
-        return self._aliases[name]
+        return BytesAhoCorasick(list(self._entries)), list(self._entries.values())
 
-    def _use(self, kind: str, name: str) -> str:
-        alias = self._alias(kind, name)
-        self._replaced[alias] = alias.partition("-")[0]
-        return alias
+    def _found_in(self, data: bytes) -> list[tuple[int, int, _Thing]]:
+        """In a form that sorts the first, and then the longest, to the front. Every line may hold several."""
+        automaton, entries = self._automaton
+        found, matches = [], automaton.find_matches_as_indexes(data, overlapping=True)
+        data += b" "  # So each word has a byte after it, and the first one a byte at -1.
+        for index, start, end in matches:
+            thing, before, after, is_part = entries[index]
+            start, end = start + before, end - after
+            if thing.kind == "hosts":
+                if not (number := _NUMBERING.match(data, end)):
+                    continue
+                end = number.end()
+                thing = _Thing("host", thing.identity + number[0].decode()) if number[0] else thing
+            if is_part or (
+                data[end] not in _ALPHANUMERIC
+                and (data[start - 1] not in _ALPHANUMERIC or _ESCAPE.search(data, max(0, start - 6), start))
+            ):
+                found.append((start, -end, thing))
+        return found
 
-    def _hide_name(self, found: re.Match[str]) -> str:
-        name = found[1] if found[1] in self._aliases else found[1].lower()
-        return self._use("", name) if name in self._aliases else found[0]
+    def _new_alias(self, thing: _Thing) -> bytes:
+        kind, identity = thing
+        label = "host" if kind == "hosts" else kind
+        self._counts[label] += 1
+        alias = disguise(identity) if kind == "address" else f"{label}-{self._counts[label]}"
+        alias += "@example.org" if kind == "email" else self._host_ending(identity) if kind == "host" else ""
+        return self._aliases.setdefault(thing, alias.encode())
 
-    def _hide_folders(self, found: re.Match[str]) -> str:
-        """Those that may be a user's name, but may as well be a word of the log, are replaced only in paths."""
-        parts = found[0].split("/")
-        for place, _ in private_folders(found[0]):
-            name = parts[place].lower()
-            if name not in self._aliases and name not in self._replaced and spellings("user", name):
-                parts[place] = self._folders.setdefault(name, f"folder-{len(self._folders) + 1}")
-                self._replaced[parts[place]] = "folder"
-        return "/".join(parts)
 
-    def _hide_secret(self, found: re.Match[str]) -> str:
-        before, after = found.string[found.start() : found.start(1)], found.string[found.end(1) : found.end()]
-        return found[0] if found[1] in self._replaced else before + self._use("secret", found[1]) + after
-
-    def _hide_address(self, found: re.Match[str]) -> str:
-        if _CUDA_PACKAGE.search(found.string, max(0, found.start() - 100), found.start()):
-            return found[0]
-        if (alias := disguise(found[0])) != found[0]:
-            self._addresses.add(found[0])
-        return alias
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

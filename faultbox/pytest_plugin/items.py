@@ -10,7 +10,7 @@ from faultbox.bundle.records import Result
 from faultbox.bundle.results_folder import stale_bundles
 from faultbox.bundle.store import Bundle
 from faultbox.plumbing.errors import HarnessError, InputError
-from faultbox.plumbing.text import printable
+from faultbox.privacy.masking import for_reader, notice_folder
 from faultbox.pytest_plugin.bench import Bench
 from faultbox.report.results import result_lines
 from faultbox.scenario import Scenario, load_scenarios
@@ -31,13 +31,15 @@ class VerdictItem(pytest.Item):
         try:
             result = self.judge()
         except (InputError, HarnessError) as error:
-            raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+            raise pytest.fail.Exception(for_reader(str(error)), pytrace=False) from None
         self._result = result
+        if result.bundle:
+            notice_folder(Path(result.bundle))
         keys = ("verdict", "runtime", "backend", "gpu_mode", "collectives", "bundle")
         facts = {key: getattr(result, key) for key in keys} | result.versions
         self.user_properties += [(f"faultbox.{key}", value) for key, value in facts.items() if value is not None]
         if result.verdict == "skip" and not self.config.getoption("faultbox_strict"):
-            pytest.skip(printable("; ".join(result.problems)))
+            pytest.skip(for_reader("; ".join(result.problems)))
         if result.verdict in ("skip", "error"):
             _fail(result)
 
@@ -45,7 +47,7 @@ class VerdictItem(pytest.Item):
         if self._result.verdict == "fail":
             _fail(self._result)
         if self._result.known_gap is not None:
-            pytest.xfail(printable(self._result.known_gap))
+            pytest.xfail(for_reader(self._result.known_gap))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
@@ -80,7 +82,7 @@ class ScenarioCollector(pytest.File):
         try:
             scenarios = load_scenarios(self.path, self._prefix + self.path.stem)
         except InputError as error:
-            raise self.CollectError(printable(str(error))) from None
+            raise self.CollectError(for_reader(str(error))) from None
         for scenario in scenarios:
             name = scenario.name.removeprefix(self._prefix)
             yield ScenarioItem.from_parent(self, name=name, bench=self._bench, scenario=scenario)
@@ -104,4 +106,4 @@ def _fail(result: Result) -> NoReturn:
 
 
 def _one_line(text: str) -> str:
-    return printable(text).replace("\n", " ")
+    return for_reader(text).replace("\n", " ")

@@ -5,7 +5,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from faultbox.model.findings import Diagnosis, Finding
-from faultbox.plumbing.text import numbered, printable
+from faultbox.plumbing.text import numbered
+from faultbox.privacy.masking import for_reader
 
 MAX_HOSTS = 4
 QUOTES_SHOWN = 3
@@ -25,12 +26,12 @@ _NO_CAUSE = {
 def finding_lines(finding: Finding) -> list[Text]:
     """A headline, then lines indented by two spaces. Only a cause is given in full."""
     is_cause = finding.role == "cause"
-    headline = Text.assemble((f"{finding.role}: ", _COLOURS[finding.role]), (printable(finding.kind), "bold"))
+    headline = Text.assemble((f"{finding.role}: ", _COLOURS[finding.role]), (for_reader(finding.kind), "bold"))
     if culprit := _culprit(finding):
-        headline.append(f" on {printable(culprit)}")
+        headline.append(f" on {for_reader(culprit)}")
     notes = [f"{finding.confidence} confidence" if is_cause else "", f"rule {finding.rule}" if finding.rule else ""]
     if any(notes):
-        headline.append(f" ({printable(', '.join(filter(None, notes)))})", "dim")
+        headline.append(f" ({for_reader(', '.join(filter(None, notes)))})", "dim")
 
     lines = [headline]
     if finding.summary:
@@ -53,7 +54,7 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
         word, style, meaning = _NO_CAUSE[diagnosis.status]
         blocks.insert(0, [Text.assemble((f"{word}: ", style), meaning)])
     if diagnosis.problems:
-        blocks.append([Text.assemble(("not read: ", "yellow"), printable(problem)) for problem in diagnosis.problems])
+        blocks.append([Text.assemble(("not read: ", "yellow"), for_reader(problem)) for problem in diagnosis.problems])
     for index, (headline, *details) in enumerate(blocks):
         if index:
             console.print()
@@ -66,7 +67,7 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
 
 
 def _detail(text: str, label: str = "", style: str = "bold") -> Text:
-    return Text.assemble("  ", (printable(label), style), printable(text))
+    return Text.assemble("  ", (for_reader(label), style), for_reader(text))
 
 
 def _culprit(finding: Finding) -> str:

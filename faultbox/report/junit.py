@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from faultbox.plumbing.outputs import JUNIT
-from faultbox.plumbing.text import printable
+from faultbox.privacy.masking import for_reader
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
@@ -35,11 +35,11 @@ def write_junit(path: Path, suite_name: str, cases: Sequence[JunitCase]) -> None
     )
     for case in cases:
         element = ElementTree.SubElement(
-            suite, "testcase", classname=suite_name, name=printable(case.name), time=f"{case.seconds:.3f}"
+            suite, "testcase", classname=suite_name, name=for_reader(case.name), time=f"{case.seconds:.3f}"
         )
         if case.outcome in _TAGS:
-            outcome = ElementTree.SubElement(element, _TAGS[case.outcome], message=printable(case.message))
-            outcome.text = printable(case.details)
+            outcome = ElementTree.SubElement(element, _TAGS[case.outcome], message=for_reader(case.message))
+            outcome.text = for_reader(case.details)
         elif case.details:
-            ElementTree.SubElement(element, "system-out").text = printable(case.details)
+            ElementTree.SubElement(element, "system-out").text = for_reader(case.details)
     JUNIT.write(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

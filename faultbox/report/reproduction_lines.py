@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from faultbox.model.findings import Quote
-from faultbox.plumbing.text import printable
+from faultbox.privacy.masking import for_reader
 from faultbox.report.finding_lines import finding_lines
 from faultbox.reproduce.answer import Reproduction, TriedScenario
 
@@ -26,7 +26,7 @@ def print_reproduction(reproduction: Reproduction, console: Console) -> None:
     blocks += [list(_candidate_lines(candidate, shared)) for candidate in reproduction.candidates]
     if shared:
         blocks.append([Text("in every scenario", "bold"), *(_detail("differs", each) for each in shared)])
-    blocks.append([Text.assemble(_answer(reproduction), ": ", printable(reproduction.summary))])
+    blocks.append([Text.assemble(_answer(reproduction), ": ", for_reader(reproduction.summary))])
     sequel = {
         "ask the reporter for": reproduction.ask,
         "shrunk": reproduction.shrunk,
@@ -50,18 +50,18 @@ def _report_lines(reproduction: Reproduction) -> Iterator[Text]:
     if reproduction.read:
         yield _detail("read", ", ".join(f"{reading.name} {reading.value}" for reading in reproduction.read))
     for problem in reproduction.problems:
-        yield Text.assemble(("not read: ", "yellow"), printable(problem))
+        yield Text.assemble(("not read: ", "yellow"), for_reader(problem))
 
 
 def _candidate_lines(candidate: TriedScenario, shared: list[str]) -> Iterator[Text]:
     result = candidate.result
     outcome = _NOT_JUDGED.get(result.verdict, _MATCHES[candidate.match]) if result else ("written", "bold")
-    headline = Text.assemble(outcome, ": ", printable(candidate.scenario))
+    headline = Text.assemble(outcome, ": ", for_reader(candidate.scenario))
     if result and result.verdict != "skip":
         how = (result.runtime, result.stack)
         headline.append(f" ({', '.join(part for part in how if part)})", "dim")
     yield headline
-    yield Text(f"  {printable(candidate.description)}")
+    yield Text(f"  {for_reader(candidate.description)}")
     for pair in candidate.key_lines:
         yield _quoted("report", pair.report)
         yield _quoted("run", pair.run)
@@ -88,8 +88,8 @@ def _answer(reproduction: Reproduction) -> tuple[str, str]:
 
 def _quoted(side: str, quote: Quote) -> Text:
     place = f"{quote.file}:{quote.line}" if quote.line else quote.file
-    return Text.assemble((f"  {side:>6} | ", "cyan"), printable(quote.text), (f"  ({printable(place)})", "dim"))
+    return Text.assemble((f"  {side:>6} | ", "cyan"), for_reader(quote.text), (f"  ({for_reader(place)})", "dim"))
 
 
 def _detail(label: str, text: str, style: str = "bold") -> Text:
-    return Text.assemble("  ", (f"{label}: ", style), printable(text))
+    return Text.assemble("  ", (f"{label}: ", style), for_reader(text))

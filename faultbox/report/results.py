@@ -12,7 +12,8 @@ from faultbox.grading.match import describe
 from faultbox.grading.scorecard import Score
 from faultbox.model.recovery import Recovery
 from faultbox.node.protocol import OPS, SAVE
-from faultbox.plumbing.text import numbered, printable
+from faultbox.plumbing.text import numbered
+from faultbox.privacy.masking import for_reader
 from faultbox.report.finding_lines import finding_lines
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold magenta", "skip": "bold yellow"}
@@ -23,18 +24,18 @@ _INDENT = " " * 7
 
 def result_lines(result: Result, name_width: int = 0, verbose: bool = False) -> list[Text]:
     headline = Text.assemble((f"{result.verdict.upper():7}", _STYLES[result.verdict]))
-    headline.append(printable(result.name).replace("\n", " ").ljust(name_width), "bold")
+    headline.append(for_reader(result.name).replace("\n", " ").ljust(name_width), "bold")
     if result.gpu_mode is not None:
         how = result.stack + ("" if result.warm else ", cold")
         headline.append(f"  {result.seconds:4.1f}s  {how:20}", "dim")
     if result.verdict == "skip":
-        return [headline.append(f"  {printable('; '.join(result.problems))}")]
+        return [headline.append(f"  {for_reader('; '.join(result.problems))}")]
     causes = [finding for finding in result.findings if finding.role == "cause"]
     details = [_labelled("changed", change) for change in result.changes]
     details += [_labelled("note", note) for note in result.notes] + _seen_lines(result)
     details += [_labelled("recovery", ", ".join(recovery_figures(result)))] if result.recovery else []
     if result.verdict == "pass":
-        headline.append(f"  {printable('; '.join(describe(cause, facts=2) for cause in causes)) or 'no cause'}")
+        headline.append(f"  {for_reader('; '.join(describe(cause, facts=2) for cause in causes)) or 'no cause'}")
         if result.known_gap:
             details.append(_labelled("known gap", result.known_gap))
     else:
@@ -80,7 +81,7 @@ def _seen_lines(result: Result) -> list[Text]:
 
 
 def _labelled(label: str, text: str) -> Text:
-    return Text.assemble((f"{label + ':':10}", "bold"), " ", printable(text))
+    return Text.assemble((f"{label + ':':10}", "bold"), " ", for_reader(text))
 
 
 def totals_line(results: Sequence[Result], seconds: float) -> Text:
@@ -96,7 +97,7 @@ def totals_line(results: Sequence[Result], seconds: float) -> Text:
         for version in sorted({result.versions[name] for result in ran if name in result.versions})
     ]
     line = Text(", ").join(totals or [Text("nothing ran")]).append(f" in {seconds:.1f} s")
-    return line.append(printable(f" ({', '.join(runtimes + versions)})"), "dim") if runtimes else line
+    return line.append(for_reader(f" ({', '.join(runtimes + versions)})"), "dim") if runtimes else line
 
 
 def print_verdicts_by_fault(results: Sequence[Result], console: Console) -> None:
@@ -119,5 +120,5 @@ def print_scorecard(scores: Sequence[Score], console: Console) -> None:
         table.add_column(heading, justify="right")
     for score in scores:
         counts = (score.expected, score.right, score.wrong_details, score.missed, score.false_alarms)
-        table.add_row(Text(printable(score.kind)), *map(str, counts))
+        table.add_row(Text(for_reader(score.kind)), *map(str, counts))
     console.print(table)

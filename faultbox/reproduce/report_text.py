@@ -1,5 +1,6 @@
 """Open a report: diagnose it, and keep its text for the clues that a finding does not carry."""
 
+import codecs
 import re
 import shutil
 import sys
@@ -14,12 +15,15 @@ from msgspec.structs import replace
 from faultbox import detect
 from faultbox.detect.inputs import STDIN, gather
 from faultbox.detect.records.exports import NotALog
+from faultbox.detect.records.plain_text import plain_text
 from faultbox.detect.timelines.job_log import read_log, words_to_keep
 from faultbox.detect.timelines.log import Log
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Diagnosis
 from faultbox.plumbing.compressed import open_plain
 from faultbox.plumbing.errors import InputError
+from faultbox.privacy.recogniser import mentions_in
+from faultbox.privacy.search import Mention
 
 MAX_LOGS = 32  # Of a folder. Every rank's log tells the same about the job.
 
@@ -32,6 +36,7 @@ class Source:
     diagnosis: Diagnosis
     logs: list[Log]
     nodes: list[Node]  # Only evidence that faultbox collected has these.
+    private: list[Mention]  # From every line of every log, also those that `logs` leaves out.
 
     def find(self, pattern: str, *, raw: bool = False) -> Iterator[tuple[re.Match[str], int]]:
         """Each match, with its line if the report is one file. `raw` keeps the prefixes that name ranks and hosts."""
@@ -64,11 +69,15 @@ def open_report(path: Path, rules: detect.RuleSet) -> Source:
 
 def _open(path: Path, rules: detect.RuleSet) -> Source:
     diagnosis = detect.diagnose([path], rules)
-    logs = []
+    logs, private = [], []
     with ExitStack() as cleanup:
         inputs = gather([path], cleanup)
         for file in inputs.logs[:MAX_LOGS]:
             # The diagnosis has already listed the files that cannot be read.
             with suppress(NotALog, OSError), open_plain(file) as stream:
                 logs.append(read_log(stream, inputs.label(file), words_to_keep(_KEYWORDS)))
-    return Source(diagnosis, logs, list(inputs.nodes.values()))
+        for file in (*inputs.logs, *inputs.nodes, *inputs.pods):
+            with suppress(NotALog, OSError), open_plain(file) as stream:
+                private += mentions_in(codecs.iterdecode(plain_text(stream), "utf-8", "replace"))
+    private += [Mention("host", host) for finding in diagnosis.findings for host in finding.hosts]
+    return Source(diagnosis, logs, list(inputs.nodes.values()), private)

@@ -34,7 +34,7 @@ class Reproducer:
         self._ledger = Ledger(out / ".faultbox-reproduce.json")
         self._recipes: list[Draft] = []
         self._drafts: list[Draft] = []
-        diagnosis = source.diagnosis
+        diagnosis, self.private = source.diagnosis, source.private
         self.untried = Reproduction(findings=diagnosis.findings, problems=diagnosis.problems)
         if not diagnosis.causes:
             self.untried.summary = _NO_FAILURE[diagnosis.status]

@@ -97,7 +97,7 @@ def _hand_over(
         return result.verdict == "pass" and plan.judge(index, result).match == best.match
 
     def summarise(scenario: Scenario, path: Path) -> None:
-        summary = markdown(reproduction, best, path, scenario, is_ours=request.script is None)
+        summary = markdown(reproduction, best, path, scenario, plan.private, is_ours=request.script is None)
         reproduction.markdown = str(plan.add_file("summary.md", summary))
 
     summarise(scenario, scenario.path)  # Now, since shrinking takes long, and the command may be killed.

@@ -5,7 +5,7 @@ import re
 import sys
 from types import ModuleType
 
-from faultbox.privacy.recogniser import private_words, spellings
+from faultbox.privacy.recogniser import mentions_in, private_words, spellings
 from faultbox.reproduce.clues import Clue, Clues
 from faultbox.reproduce.report_text import Source
 
@@ -69,16 +69,14 @@ class Vetting:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        found = [word for log in source.logs for word in private_words("\n".join(line.raw for line in log.lines))]
-        found += [("host", host) for finding in source.diagnosis.findings for host in finding.hosts]
-        found += [("host", node.host) for node in source.nodes]
+        found = private_words(source.private)
         self._words = {_spaced(word) for kind, name in found for word in spellings(kind, name)}
 
     def allows(self, name: str) -> bool:
         spaced = _spaced(name)
         # A short word is inside too many names by chance, so it counts only as a whole part of one.
         private = any(word in spaced if len(word) > 4 else f" {word} " in f" {spaced} " for word in self._words)
-        return not private and not _LOOKS_RANDOM.search(name) and not any(private_words(name))
+        return not private and not _LOOKS_RANDOM.search(name) and not any(private_words(mentions_in([name])))
 
     def allows_identifier(self, name: str) -> bool:
         well_formed = name.isascii() and name.isidentifier() and not keyword.iskeyword(name) and len(name) <= 1000

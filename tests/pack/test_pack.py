@@ -18,6 +18,7 @@ from faultbox.pack import pack
 from faultbox.plumbing.errors import InputError
 from faultbox.privacy.addresses import disguise
 from faultbox.privacy.scrubber import Scrubber
+from tests.conftest import ROOT
 from tests.detect.state.simulation import Simulation, ddp, machine, without
 
 TOKEN = "hf_" + "aB3" * 11
@@ -168,7 +169,7 @@ def test_bad_input(case, tmp_path):
     for paths, out, message in [
         ([tmp_path / "absent"], tmp_path, "no such file or folder"),
         ([tmp_path / "empty"], tmp_path, "nothing to pack"),
-        ([case], tmp_path / "mine.tar.gz", "did not write this"),
+        ([case], tmp_path / "mine.tar.gz", "exists already"),
         ([case], case / "scenario.yaml", "cannot be written"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -188,3 +189,52 @@ def test_a_node_list_is_replaced():
 @pytest.mark.parametrize("text", ["sort_key=validation_loss_smoothed", "numpy 2.1\nnvidia-cublas-cu12   12.4.5.8"])
 def test_what_only_looks_private_stays(text):
     assert scrubbed(text) == text
+
+
+def test_a_second_archive_never_replaces_the_first(tmp_path):
+    for name in ("a.log", "b.log"):
+        (tmp_path / name).write_text(f"this is {name}\n")
+    first, second = (pack([tmp_path / name], tmp_path).archive for name in ("a.log", "b.log"))
+    assert [list(contents(first)), list(contents(second))] == [["evidence/a.log"], ["evidence/b.log"]]
+    with pytest.raises(InputError, match="exists already"):
+        pack([tmp_path / "b.log"], first)
+    assert list(contents(first)) == ["evidence/a.log"]
+
+
+@pytest.mark.parametrize("pod", ["sumac-master-0", "sumac-worker-0", "sumac-3", "sumac"])
+def test_an_alias_says_as_much_of_a_host_as_its_name(pod, tmp_path):
+    """A local rank is a rank only on the job's first node."""
+    line = f"[pod/{pod}/main] [default1]:torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
+    (tmp_path / "job.log").write_text(f"POD_NAME={pod}\n{line}")
+    archive = pack([tmp_path / "job.log"], tmp_path).archive
+    assert b"sumac" not in contents(archive)["evidence/job.log"]
+    assert conclusions(archive) == conclusions(tmp_path / "job.log")
+
+
+def test_a_user_who_is_named_after_a_word_of_the_error(tmp_path):
+    (tmp_path / "job.log").write_text("/home/space/a.py\nOSError: [Errno 28] No space left on device\n")
+    log = contents(pack([tmp_path / "job.log"], tmp_path).archive)["evidence/job.log"]
+    assert log == b"/home/user-1/a.py\nOSError: [Errno 28] No space left on device\n"
+
+
+def test_every_stored_log_keeps_its_findings(tmp_path):
+    for log in sorted((ROOT / "tests/fixtures/logs").glob("*.log")):
+        assert conclusions(pack([log], tmp_path).archive) == conclusions(log), log.name
+
+
+def test_a_variable_in_a_kubernetes_object_and_an_argument_in_a_list(tmp_path):
+    pod = {"env": [{"value": "1234x", "name": "DB_PASSWORD"}], "args": ["--user", "al"], "password": 7}
+    (tmp_path / "object.json").write_text(json.dumps(pod))
+    packed = json.loads(contents(pack([tmp_path / "object.json"], tmp_path).archive)["evidence/object.json"])
+    assert packed == pod | {"env": [{"value": "secret-1", "name": "DB_PASSWORD"}], "args": ["--user", "user-1"]}
+
+
+def test_a_log_of_many_hosts_and_blocks_shows_its_progress(tmp_path):
+    lines = [f"falcon-{number:x}:41:52 [0] NCCL INFO {'.' * 200}\n" for number in range(10_000)]
+    (tmp_path / "job.log").write_text("".join(lines))
+    shown = {}
+    packed = pack([tmp_path / "job.log"], tmp_path, show=lambda step, share: shown.setdefault(step, []).append(share))
+    hosts = [line.partition(b":")[0] for line in contents(packed.archive)["evidence/job.log"].splitlines()]
+    assert len(set(hosts)) == len(lines) and all(host.startswith(b"host-") for host in hosts)
+    for step in ("reading", "replacing", "compressing"):
+        assert shown[step] == sorted(shown[step]) and shown[step][-1] == 1 and len(set(shown[step])) > 2

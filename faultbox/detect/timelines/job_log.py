@@ -11,6 +11,7 @@ from faultbox.detect.timelines.log import Log
 from faultbox.detect.timelines.tracebacks import Tracebacks
 from faultbox.detect.timelines.writers import Writer, Writers
 from faultbox.model.evidence import Node
+from faultbox.privacy.masking import notice, noticing_start
 
 
 class JobLog(NamedTuple):
@@ -28,7 +29,10 @@ def words_to_keep(keywords: frozenset[str], traces: frozenset[str] = frozenset()
 
 def read_log(stream: IO[bytes], name: str, words: Words) -> Log:
     """Raises NotALog."""
-    return Log(name, fold(plain_text(stream), words))
+    excerpts = fold(noticing_start(plain_text(stream)), words)
+    for excerpt in excerpts:  # Any of these lines may be quoted.
+        notice(excerpt.data.decode(errors="replace"))
+    return Log(name, excerpts)
 
 
 def follow(log: Log, owner: Writer, node: Node | None) -> JobLog:

@@ -17,7 +17,7 @@ REPORT_REACH = 20_000  # The longest traceback that a launcher's report of one r
 
 _END_OF_REPORT = re.compile(r"={20}|-{20}|^\[\d+\]:$|(?<!Original )Traceback \(most recent call last\)", re.MULTILINE)
 _RANK_IN_NAME = re.compile(r"(?<![a-z])(?<!local_)(?<!node_)(?:rank|task)[-_.]?(\d{1,9})", re.IGNORECASE)
-_LATER_NODE = re.compile(r"worker|[1-9]\d*$|-[1-9]\d*-\w{5}$")  # A task, pod or host that need not be the first.
+LATER_NODE = re.compile(r"worker|[1-9]\d*$|-[1-9]\d*-\w{5}$")  # A task, pod or host that need not be the first.
 _TORCHRUN_LOG_DIR = re.compile(r"attempt_\d+/(\d{1,9})/(?:std(?:out|err)\.log|error\.json)$")
 
 Clues = dict[str, Any]  # By the names of the dialects' groups.
@@ -143,7 +143,7 @@ class Writers:
     def _is_one_node(self) -> bool:
         sources = {line.origin.source for line in self._log.lines} - {""}
         hosts = {one.get("host") for _, one in self.joins} - {None}
-        is_spread = len(sources) > 1 or len(hosts) > 1 or any(map(_LATER_NODE.search, sources))
+        is_spread = len(sources) > 1 or len(hosts) > 1 or any(map(LATER_NODE.search, sources))
         return not is_spread and not self._owner.node and all(one.get("nodes", 1) <= 1 for _, one in self.joins)
 
     @cached_property

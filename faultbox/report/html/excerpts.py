@@ -10,6 +10,7 @@ from typing import NamedTuple
 from faultbox.detect.records.exports import NotALog
 from faultbox.detect.records.plain_text import plain_text
 from faultbox.plumbing.compressed import open_plain
+from faultbox.privacy.masking import notice
 
 BEFORE, AFTER = 14, 4  # What leads up to an error, such as its traceback, says more than what follows.
 MAX_LINE_BYTES = 1000
@@ -29,6 +30,7 @@ def read_excerpt(id: str, path: Path, cited: Collection[int]) -> QuotedLines | N
         for number, line in _starts_of(wanted, plain_text(stream)):
             text = _COLOUR.sub("", line[:MAX_LINE_BYTES].decode(errors="replace")).rstrip()
             lines[number] = text + (" …" if len(line) > MAX_LINE_BYTES else "")
+    notice("\n".join(lines.values()))  # They are shown one by one, but a private key takes several.
     return QuotedLines(id, lines, cited) if lines.keys() & set(cited) else None
 
 

@@ -11,7 +11,8 @@ from faultbox.bundle.records import Result
 from faultbox.grading.match import describe
 from faultbox.model.findings import Diagnosis
 from faultbox.plumbing.outputs import HTML
-from faultbox.plumbing.text import numbered, printable
+from faultbox.plumbing.text import numbered
+from faultbox.privacy.masking import for_reader
 from faultbox.report.html.case_view import case_of_bundle, case_of_paths
 from faultbox.report.results import recovery_figures
 from faultbox.reproduce.answer import Reproduction
@@ -67,4 +68,4 @@ def _write(path: Path, template: str, **context: object) -> None:
 
 def _harmless(value: object) -> str:
     """Escaping leaves control characters and the marks that reorder text alone, so every value passes here first."""
-    return value if isinstance(value, Markup) else printable(str(value))
+    return value if isinstance(value, Markup) else for_reader(str(value))
