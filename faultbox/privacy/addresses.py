@@ -29,6 +29,7 @@ ADDRESS_TELLTALES = [
     ),
     # Global, unique-local and link-local ones. C++ names such as c10::add would pass for the rest.
     Telltale(rf"(?<![\w.])(?<![0-9a-f:]:)(?P<address>{_IPV6})(?<!:)(?!\w)", address=_address),
+    Telltale(r"(?i:guid):?[ \t]{1,40}(?P<id>0x[0-9a-f]{16}|[0-9a-f]{4}(?::[0-9a-f]{4}){3})"),
     Telltale(r"(?:0000:){5}ffff:(?P<id>[0-9a-f]{4}:[0-9a-f]{4})"),  # An IPv4 address, in a RoCE port's GID.
     Telltale(rf"(?<![\w:-])(?P<mac>{_MAC})(?![\w:-])|(?:enx|wlx)(?P<mac2>[0-9a-f]{{12}})"),
     Telltale(r"(?P<id>(?:GPU|MIG)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|/subscriptions/(?P<id2>[0-9a-f-]{36})"),

@@ -156,7 +156,8 @@ NAME_TELLTALES = [
     Telltale(r"Users(?:\\{1,4}|/)(?P<person>\w[\w.'-]{0,60}(?: [A-Z][\w.'-]{0,60}){0,3})(?=[\\/])", person=_person),
     Telltale(r"\\Users\\{1,4}(?P<person>\w[\w.-]{0,60})", person=_person),
     Telltale(
-        rf"(?:[Cc](?i:ancelled by) |whoami\r?\n|(?<!\S)~(?=[a-z]\w+/)|torchinductor_|pytest-of-|debug-cli\."
+        rf"(?:(?i:cancelled by|submitted by|quotas for use?r) |(?:publickey|password) for (?=\S+ from )"
+        rf"|whoami\r?\n|(?<!\S)~(?=[a-z]\w+/)|torchinductor_|pytest-of-|debug-cli\."
         rf"|hsperfdata_|[Ll]ogged in as:? |(?:for|by|as) user [\"'<]?)(?P<user>{NAME})"
     ),
     Telltale(rf"logged in as: {NAME} \((?P<account>{NAME})\)"),
@@ -192,6 +193,8 @@ NAME_TELLTALES = [
         long=_columns,
     ),
     # Hosts
+    Telltale(r"[(\[ ](?P<hosts>[a-z]{2,30}-[a-z-]{0,40}\d[a-z\d-]{0,40})(?:[)\]]|: )", hosts=_shaped_like_hosts),
+    Telltale(rf"^(?P<hosts>{_NUMBERED_HOST}): (?:ssh|bash|Warning)\b", hosts=_shaped_like_hosts),
     Telltale(
         rf" (?:on|from|to|at|via) '?(?P<hosts>{_NUMBERED_HOST})(?![\w/(=-]|\.\w| import)", hosts=_shaped_like_hosts
     ),
@@ -222,7 +225,7 @@ NAME_TELLTALES = [
         rf"(?:\[pod/|pods?/|node/|Linux (?=\S+ \d+\.\d+\.\d)|resolve host(?:name)?:? )(?P<hosts>{_WORD})", hosts=_hosts
     ),
     Telltale(
-        rf"{any_case('host hostname node nodes pod pods machine server')} [\"']?(?P<hosts>{_ONE_HOST})",
+        rf"{any_case('host hostname node nodes pod pods machine server controller')} [\"']?(?P<hosts>{_ONE_HOST})",
         hosts=_likely_hosts,
     ),
     Telltale(
@@ -252,13 +255,15 @@ NAME_TELLTALES = [
     ),
     Telltale(r"(?P<host>ip(?:-\d{1,3}){4}|i-0[0-9a-f]{16}|gke-[a-z0-9-]{9,60}|aks-[a-z0-9]{1,12}-\d{8}-vmss\w{6})\b"),
     # Accounts and projects
+    Telltale(rf"Pulling from (?P<repository>{NAME}/{NAME})", repository=_repository),
     *_given(_ACCOUNT_NAMES, "account"),
     *_given(_PROJECT_NAMES, "project"),
     Telltale(rf"(?:SBATCH|sbatch|srun|salloc|PBS|qsub)(?: [^\n]{{0,200}}?)? -A ?(?P<account>{NAME})"),
     Telltale(rf"SBATCH +-[pq] ?(?P<account>{NAME})|SBATCH +-J ?(?P<project>{NAME})"),
     Telltale(rf"(?:kubectl|helm)\b[^\n]{{0,200}}? -n[ =](?P<project>{NAME})"),
     Telltale(
-        rf"(?:namespaces? {QUOTE}|set project |Syncing run |namespaces/|/projects/"
+        rf"(?:namespaces? {QUOTE}|in namespace |(?:on|to|from|in) bucket (?=[a-z])|current-context: "
+        rf"|set project |Syncing run |namespaces/|/projects/"
         rf"|/resource[Gg]roups/|serviceaccount:)(?P<project>{NAME})"
     ),
     Telltale(

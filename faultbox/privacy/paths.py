@@ -12,7 +12,8 @@ _OPEN_ROOT = re.compile(r"var|opt|tmp|srv|dev")
 _HOME = re.compile(r"home\w{0,2}|[Uu]sers?|u|people")
 _SHARED_STORAGE = re.compile(
     r"\w{0,12}(?:scratch|lustre|gpfs|storage)[\w-]{0,12}|(?:[a-z]{0,4}fs[wx]?|ceph|weka|vast|nas|store)\d{0,3}"
-    r"|(?:work|data|disk|ssd|raid|proj(?:ects?)?|vol|share|public)\d{0,3}|cdirs|mnt|media|net|cluster|global|lus|[npg]"
+    r"|(?:work|data|disk|ssd|raid|proj(?:ects?)?|vol|share|public)\d{0,3}"
+    r"|\w{1,12}[_-]work|Volumes|cdirs|mnt|media|net|cluster|global|lus|[npg]"
 )
 # From one of these on, a path is the same for everybody.
 _SOFTWARE = re.compile(r"\.?(?:\w{0,5}conda\d?|\w{0,5}forge\d?|\w*envs?|cache|local)|lib\w*|bin|\w+-packages|torch|src")

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import re2
 
-STRETCH = 8 << 10
-OVERLAP = 400  # For a name on one line, whose value is on the next.
+STRETCH = 4 << 10
+OVERLAP = 200  # For a name on one line, whose value is on the next.
 LONGEST_MATCH = 8 << 10  # A private key.
 CONTEXT = 40
 MAX_REMEMBERED = 1 << 17

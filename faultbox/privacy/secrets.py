@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(
 )
 # A traceback quotes source code, in which the value is only a variable.
 _CODE = re.compile(
-    r"(?:self|args|opts?|os|cfg|config|settings|kwargs)\.[\w.]*(?:[(\[].*)?|[A-Za-z_][A-Za-z_.]*[(\[][\w.]*"
+    r"(?:self|args|opts?|os|cfg|config|settings|kwargs)\.[\w.]*(?:[(\[].*)?|[A-Za-z_][A-Za-z_.]*[(\[]+[\w.]*"
     r"|(?:[a-z]+_){0,2}(?:token|key|password|secret|credentials)|[A-Z_]*(?:TOKEN|KEY|PASSWORD|SECRET)|Optional.*"
 )
 _FILE = re.compile(r"(?:~|\.{0,2})(?:/[\w.@+-]+)+/?")
@@ -36,8 +36,8 @@ def _password(value: str) -> Iterator[tuple[str, str]]:
 
 
 def _token(value: str) -> Iterator[tuple[str, str]]:
-    """To a language model, a token is a number or a short word."""
-    if len(value) > 5 and not re.fullmatch(r"[\d.,e+-]{1,11}[a-z/]{0,5}", value):
+    """To a language model, a token is a number, a short word or an attribute."""
+    if len(value) > 5 and not re.fullmatch(r"[\d.,e+-]{1,11}[a-z/]{0,5}|[a-z_]+(?:\.[A-Za-z_]+)+|lambda", value):
         yield from _password(value)
 
 
@@ -66,14 +66,26 @@ def _unquoted(read: Reader) -> Reader:
 
 
 def _random(value: str) -> Iterator[tuple[str, str]]:
-    if _is_random(value) and re.search(r"\d", value) and "_Z" not in value[:4]:  # A C++ symbol starts so.
-        yield "secret", value
+    """The whole of it, or else a part between slashes. The name of a C++ symbol starts with _Z."""
+    for word in [value] if _is_random(value) and not value.startswith("/") else value.split("/"):
+        if len(word) >= 24 and _is_random(word) and re.search(r"\d", word) and "_Z" not in word[:4]:
+            yield "secret", word
 
 
 def _lines_of_key(body: str) -> Iterator[tuple[str, str]]:
     """Each line may have a prefix, or the whole may be one string with escaped line breaks."""
     runs = re.findall(r"[A-Za-z0-9+/]{12,}=*|[A-Za-z0-9+/]+=+(?!\S)", re.sub(r"\\+[nr]", " ", body))
     return (("secret", run) for run in runs if not run.islower())
+
+
+def _values_of_secret(manifest: str) -> Iterator[tuple[str, str]]:
+    """kubectl prints an object's `data` before its `kind`, and people write it after."""
+    for document in manifest.split("\n---"):
+        if "kind: Secret" in document:
+            for block in re.findall(r"^( *)(?:data|stringData):\r?\n((?:\1 .*\n?)+)", document, re.MULTILINE):
+                yield from (
+                    found for value in re.findall(r": +[\"']?([^\s\"']+)", block[1]) for found in _password(value)
+                )
 
 
 def _cookies(header: str) -> Iterator[tuple[str, str]]:
@@ -83,7 +95,7 @@ def _cookies(header: str) -> Iterator[tuple[str, str]]:
 # Unquoted, it ends where the next setting of a list or a query begins.
 _BARE = r"""(?P<bare>(?:(?![,;&][\w-]{1,40}=)[^\s"'`\\\x1b]|\\(?![\\nrtxu"'])){3,4000})"""
 _VALUE = (
-    rf"""(?:[bfr]?\\{{0,3}}"(?P<quoted1>(?:[^"\\\n]|\\[^"\n]){{1,4000}})(?:\\{{0,3}}"|$)"""
+    rf"""(?:[bfr]?(?:\"\")?\\{{0,3}}"(?P<quoted1>(?:[^"\\\n]|\\[^"\n]){{1,4000}})(?:\\{{0,3}}"|$)"""
     rf"""|[bfr]?\\?'(?P<quoted2>(?:[^'\\\n]|\\[^'\n]){{1,4000}})(?:\\?'|$)|{_BARE})"""
 )
 _SUFFIX = r"(?i:[_-]?(?:\d{1,2}|value|str|string|b64|base64))?"
@@ -124,6 +136,11 @@ SECRET_TELLTALES = [
     ),
     _given(rf"value{QUOTE}: ?{_VALUE}, ?{QUOTE}name{QUOTE}: ?{QUOTE}\w{{0,60}}(?:TOKEN|SECRET|PASSWORD|KEY)"),
     _given(r"<(?i:password|secret|token|api_?key)>(?P<secret>[^<\n]{1,999})</"),
+    _given(rf"[Pp]ass(?:word|phrase) is:? {_VALUE}(?:\r?$|\\n)"),
+    Telltale(
+        r"(?P<long>(?:kind: Secret|^ *(?:data|stringData):)\r?\n(?:[^\n]{0,2000}\n){0,20}[^\n]{0,2000})",
+        long=_values_of_secret,
+    ),
     # Headers
     _given(rf"(?:Bearer|bearer) {_BARE}", _token),
     _given(rf"[Aa](?i:uthorization)(?:{QUOTE})?\]? ?[:=,] ?b?(?:{QUOTE})?(?:[A-Za-z-]{{3,16}} )?{_BARE}", _token),
@@ -140,7 +157,7 @@ SECRET_TELLTALES = [
     ),
     _given(r"login\([\"'](?P<secret>[^\"'\n]{8,255})[\"']\)"),
     _given(rf"(?:login|twine upload|sshpass|mysql(?:dump)?|mongo(?:sh)?)\b{_LINE} -p ?{_VALUE}"),
-    _given(rf"(?:--from-literal[= ][\w.-]{{1,99}}=|mc alias set \S+ \S+ \S+ ){_VALUE}"),
+    _given(rf"(?:--from-literal[= ][\w.-]{{1,99}}=|-pass(?:in|out)? pass:|mc alias set \S+ \S+ \S+ ){_VALUE}"),
     _given(rf"redis-cli\b{_LINE} -a {_VALUE}"),
     _given(rf"(?:curl\b{_LINE} -u|--(?:proxy-)?user|--creds)[ =]?[\"']?[^\s:]{{0,100}}:{_BARE}"),
     _given(rf"echo (?:-n )?{_VALUE} ?\|{_LINE}(?:--password-stdin|--with-token|sudo -S| login)"),
@@ -151,12 +168,16 @@ SECRET_TELLTALES = [
     _given(rf"(?<![A-Za-z0-9])(?P<secret>(?:{_VENDORS})(?=[\w-]{{0,40}}[A-Z0-9])[\w-]{{20,400}})(?![\w-])", _key),
     _given(r"(?P<secret>hf_[A-Za-z]{30,40}|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,999}(?:\.[\w-]{2,4000}){2,4})(?![A-Za-z])"),
     _given(r"A[KS]IA[A-Z0-9]{16}[\s,:\"']{1,9}(?P<secret>[A-Za-z0-9+/]{40})"),
+    Telltale(
+        r"(?<![\w/.-])(?!\w*cmpl|req|msg|run|job|task|sha|md5|id|docker|cri|pod|tmp)"
+        r"(?P<secret>[a-z]{2,8}(?:_v\d)?(?:_|-[0-9a-f]{8})[0-9a-f]{32,64})(?![\w/]|\.\w)"
+    ),
     # Many services' keys are bare hexadecimal. So is a commit, which a path or a word before it gives away.
     Telltale(
         r"(?<![\w/@+.=-])(?<!ommit |sion: |hash: )(?<![Ii][Dd]: |it: |tor )"
         r"(?<!(?:id|ha|sh|d5|it)[\"']: [\"'])(?P<secret>[0-9a-f]{32}(?:[0-9a-f]{8})?)\b"
     ),
-    Telltale(r"(?<![\w+-])(?P<any>[\w+-]{0,80}?[A-Za-z0-9]{24}[\w+-]{0,200}={0,2})(?![\w+-])", any=_random),
+    Telltale(r"(?<![\w+/-])(?=[\w+/-]{24,400}(?![\w+/-]))(?P<any>[\w+/-]*?[A-Za-z0-9]{24}[\w+/-]*={0,2})", any=_random),
     Telltale(r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<long>(?:[^-]|-(?!----)){0,7000})", long=_lines_of_key),
 ]
 
