@@ -18,6 +18,7 @@ from .collect import inventory, observe, ras_client
 from .collect.activity import Activity, Helpers
 from .collect.members import HookedProcess, HookedProcesses, process_state
 from .collect.pauses import PauseNotes
+from .container_state import lasting_state
 from .lasting import remove_drafts
 from .output import Output, send_file
 from .protocol import AGENT_VARIABLE, Channel, HookPlan, Message, by_name, reply_to
@@ -45,7 +46,7 @@ class Agent:
             **Actions(work).methods(),
             **by_name(self.prepare, self.launch, self.close_evidence, self.told, self.launcher_pid),
             **by_name(self.launch_beside, self.exit_code_beside, self.kill_job),
-            **by_name(self.hide_system_headers, self.toolchain.failed_compilations),
+            **by_name(self.hide_system_headers, self.toolchain.failed_compilations, lasting_state),
         }
         self.pauses = PauseNotes()
         self.own_network = False

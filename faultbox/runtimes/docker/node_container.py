@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from faultbox.plumbing.errors import HarnessError, Skip
 from faultbox.runtimes.agent_link import AgentLink, job_on
@@ -51,6 +51,13 @@ class _Streams:
             self.socket.shutdown(socket.SHUT_RDWR)
 
 
+class _Condition(NamedTuple):
+    """What outlasts a job."""
+
+    changed_files: set[str]
+    network_and_devices: dict[str, list[str]]
+
+
 class NodeContainer:
     """Starts at once, on no network. It serves one job after another for as long as they leave it unchanged."""
 
@@ -59,7 +66,7 @@ class NodeContainer:
         self._engine = engine
         self._name = f"{labels[RUN]}-node{blueprint.index}-{secrets.token_hex(3)}"
         self._networks: list[str] = []
-        self._own_changes: set[str] | None = None
+        self._when_new: _Condition | None = None
         with contextlib.ExitStack() as undo, trying_to("start a container"):
             settings = blueprint.host_settings(labels, engine.info() if blueprint.gpus else {})
             host_config = engine.create_host_config(**settings)
@@ -86,12 +93,18 @@ class NodeContainer:
         """Once the server is ready. In the order given, which is the order in which NCCL will find the NICs."""
         self.agent.await_ready(stop)
         with trying_to("connect a container"):
-            if self.blueprint.folders and self._own_changes is None:
-                self._own_changes = self._changes()
-            self._unplug()
-            for network, address in addresses.items():
-                self._networks.append(network.id)
-                self._engine.connect_container_to_network(self._name, network.id, ipv4_address=address)
+            # Built-in workloads write only to their own folders, and comparing costs more than their whole run.
+            if self.blueprint.folders and self._when_new is None:
+                self._connect(addresses)  # What the engine itself changes on the first occasion is no job's doing.
+                with self._cleared():
+                    self._when_new = self._condition()
+            self._connect(addresses)
+
+    def _connect(self, addresses: dict[Network, str]) -> None:
+        self._unplug()
+        for network, address in addresses.items():
+            self._networks.append(network.id)
+            self._engine.connect_container_to_network(self._name, network.id, ipv4_address=address)
 
     def _unplug(self) -> None:
         while self._networks:
@@ -104,13 +117,24 @@ class NodeContainer:
     def reset(self) -> bool:
         """After a job. Returns whether the container is as good as new."""
         try:
-            self._unplug()
-            self.begin({"index": self.blueprint.index, "nics": [], "hosts": ""})  # See node/container.py.
-            with job_on([self.agent]):
-                # Built-in workloads write only to their own folders, and comparing costs more than their whole run.
-                return self._own_changes is None or self._changes() <= self._own_changes
+            with self._cleared():
+                if (new := self._when_new) is None:
+                    return True
+                now = self._condition()
+                return now.changed_files <= new.changed_files and now.network_and_devices == new.network_and_devices
         except (OSError, HarnessError):
             return False
+
+    @contextlib.contextmanager
+    def _cleared(self) -> Iterator[None]:
+        """Unplugged and tidied, with an agent to ask. See node/container.py."""
+        self._unplug()
+        self.begin({"index": self.blueprint.index, "nics": [], "hosts": ""})
+        with job_on([self.agent]):
+            yield
+
+    def _condition(self) -> _Condition:
+        return _Condition(self._changes(), self.agent.call("lasting_state"))
 
     def _changes(self) -> set[str]:
         """The files that differ from the image's, but for bytecode and the folders that lead to it."""

@@ -1,6 +1,7 @@
 """What a job finds in its container, and that it finds nothing of the job before it."""
 
 import os
+from itertools import pairwise
 
 import pytest
 
@@ -9,6 +10,7 @@ from faultbox.runtimes import NodeSpec, Settings, Spec
 from faultbox.runtimes.docker.docker_runtime import Docker
 from tests.conftest import run_faultbox
 from tests.runtimes.docker.helpers import problems, scenario, seen_by
+from tests.runtimes.docker.jobs import ip
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("engine")]
 
@@ -73,6 +75,23 @@ def test_a_container_that_a_job_changed_is_replaced(results):
     seen = [seen_by(results[name]) for name in ("3-after-litter", "5-after-files", "7-after-memory")]
     assert len({one["container"] for one in seen}) == 3
     assert seen[1]["litter"] == seen[2]["shared_memory"] == []
+
+
+def test_a_container_whose_network_or_devices_a_job_changed_is_replaced(faultbox, tmp_path):
+    changes = {name: f"python ip.py {name}" for name in ip.CHANGES} | {
+        "new-device": "touch /dev/litter",
+        "device-mode": "chmod 600 /dev/zero",
+        "replaced-device": "rm /dev/random && ln -s urandom /dev/random",
+    }
+    traffic = f'python -c "{DIAL_ITSELF}" && echo > /dev/null && touch /dev/shm/litter'
+    jobs = {"only-traffic": traffic, **changes, "last": "true"}
+    for number, (name, command) in enumerate(jobs.items()):
+        scenario(tmp_path / f"suite/{number:02}-{name}.yaml", ranks_per_node=1, command=f"{LOOK} && {command}")
+    results = faultbox("run", "suite", "--runtime=docker", "--jobs=1", "--format=json", f"--out={tmp_path}/out").results
+    containers = [seen_by(result)["container"] for result in results.values()]
+    reused = [name for name, (own, later) in zip(jobs, pairwise(containers), strict=False) if own == later]
+    assert reused == ["only-traffic"]
+    assert not problems(results)
 
 
 def test_network_faults_end_with_their_job():
