@@ -154,3 +154,20 @@ def test_a_folder_of_very_many_files_is_linked_whole_but_never_the_scripts(tmp_p
     assert (shown / "images").readlink() == tmp_path / "view/project/images"
     assert (shown / "src/tools/8.py").resolve(strict=True) == shown / "src/tools/8.py"
     assert (shown / "src/8.py").read_text() == "pass"
+
+
+class NoViews:
+    def of(self, original):
+        return None
+
+
+def test_folders_that_were_sent_to_a_node_lie_to_each_other_as_they_did(tmp_path):
+    """As under Slurm and Kubernetes, where each arrives by itself under a name of its own."""
+    for name in ("one/job.yaml", "two/train.py", "two/scenarios/job.yaml"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (work := tmp_path / "work").mkdir()
+    sent = {"/home/me/project/scenarios": str(tmp_path / "one"), "/home/me/project": str(tmp_path / "two")}
+    workspace.furnish(str(work), sent, NoViews())
+    shown = sorted(str(path.relative_to(work)) for path in work.rglob("*.*") if not path.is_symlink())
+    assert shown == ["home/me/project/scenarios/job.yaml", "home/me/project/train.py"]
