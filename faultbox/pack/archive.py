@@ -76,7 +76,7 @@ def _files(paths: Sequence[Path], left_out: list[str]) -> Iterator[tuple[Path, s
 
 def _acquainted(files: dict[Path, str], also: Sequence[str], left_out: list[str], show: Show) -> Scrubber:
     """A scrubber that has read every file. Those that it cannot read are taken out of `files`."""
-    scrubber = Scrubber(meaning.words_of_messages(), meaning.host_ending)
+    scrubber = Scrubber(meaning.telling_words(), meaning.host_ending)
     for word in filter(None, also):
         scrubber.add(Mention("name", word))
     for path in (step := FilePass("reading", files, show)):

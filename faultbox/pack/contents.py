@@ -43,7 +43,9 @@ def read(path: Path, learn: Callable[[str], None], advance: Advance) -> None:
         learn(text)
         return text
 
-    with _unfit_on_error():
+    with _unfit_on_error(path):
+        if is_dump(path):
+            read_dump(path, path.name)  # It refuses one that is damaged or hostile.
         if document := _document(path):
             changed(document.value, unchanged)
             return
@@ -54,7 +56,7 @@ def read(path: Path, learn: Callable[[str], None], advance: Advance) -> None:
 
 
 def rewrite(path: Path, change: Change, target: IO[bytes], advance: Advance) -> None:
-    with _unfit_on_error():
+    with _unfit_on_error(path):
         if document := _document(path):
             target.write(document.encode(changed(document.value, change)))
             return
@@ -65,20 +67,18 @@ def rewrite(path: Path, change: Change, target: IO[bytes], advance: Advance) -> 
 
 
 @contextmanager
-def _unfit_on_error() -> Iterator[None]:
+def _unfit_on_error(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, RecursionError, UnicodeError) as error:
+    except InputError as error:
+        raise Unfit(str(error).removeprefix(f"{path.name}: ")) from None
+    except (OSError, RecursionError, ValueError) as error:
         raise Unfit(getattr(error, "strerror", None) or str(error)) from None
 
 
 def _document(path: Path) -> _Parsed | None:
     """A dump, or JSON, whose escapes could hide a name from a search of the raw text."""
     if is_dump(path):
-        try:
-            read_dump(path, path.name)
-        except InputError as error:
-            raise Unfit(str(error).removeprefix(f"{path.name}: ")) from None
         data = path.read_bytes()
         if data.startswith(pickle.PROTO):
             return _Parsed(load_plain(data), partial(pickle.dumps, protocol=2))

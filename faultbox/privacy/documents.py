@@ -1,10 +1,12 @@
 """Apply a change to every string of a JSON document or a dump."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 Change = Callable[[str], str]
+
+_WITH_TEXT = (str, list, tuple, dict)
 
 
 def changed(document: Any, change: Change) -> Any:
@@ -23,19 +25,26 @@ def changed(document: Any, change: Change) -> Any:
     def visit(value: Any, label: object = None) -> Any:
         if isinstance(value, str):
             return text(label if isinstance(label, str) else None, value)
-        if not isinstance(value, list | tuple | dict):
-            return value
         if id(value) not in done:
-            if isinstance(value, dict):
-                labels = {"value": value.get("name")}  # A variable, as Kubernetes gives it.
-                done[id(value)] = {visit(key): visit(item, labels.get(key, key)) for key, item in value.items()}
-            else:
-                items = zip([None, *value], value, strict=False)
-                done[id(value)] = type(value)(visit(item, _option(before) or label) for before, item in items)
+            done[id(value)] = of_mapping(value) if isinstance(value, dict) else of_sequence(value, label)
         return done[id(value)]
 
-    return visit(document)
+    def of_mapping(mapping: dict[Any, Any]) -> dict[Any, Any]:
+        name = mapping.get("name")  # It labels `value`, as in a Kubernetes variable.
+        return {
+            text(None, key) if isinstance(key, str) else key: (
+                visit(item, name if key == "value" else key) if isinstance(item, _WITH_TEXT) else item
+            )
+            for key, item in mapping.items()
+        }
 
+    def of_sequence(items: Sequence[Any], label: object) -> list[Any]:
+        result, option = [], None
+        for item in items:
+            result.append(
+                done.get(id(item)) or (visit(item, option or label) if isinstance(item, _WITH_TEXT) else item)
+            )
+            option = item if isinstance(item, str) and item.startswith("--") and "=" not in item else None
+        return result
 
-def _option(argument: object) -> str | None:
-    return argument if isinstance(argument, str) and argument.startswith("--") and "=" not in argument else None
+    return visit(document) if isinstance(document, _WITH_TEXT) else document

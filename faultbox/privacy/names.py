@@ -193,6 +193,7 @@ NAME_TELLTALES = [
         long=_columns,
     ),
     # Hosts
+    Telltale(r"(?:pods?|nodes?)/(?<![\w-]node/)(?P<hosts>[a-z][a-z\d.-]{0,252})(?!\w)", hosts=_likely_hosts),
     Telltale(r"[(\[ ](?P<hosts>[a-z]{2,30}-[a-z-]{0,40}\d[a-z\d-]{0,40})(?:[)\]]|: )", hosts=_shaped_like_hosts),
     Telltale(rf"^(?P<hosts>{_NUMBERED_HOST}): (?:ssh|bash|Warning)\b", hosts=_shaped_like_hosts),
     Telltale(
@@ -221,9 +222,7 @@ NAME_TELLTALES = [
     Telltale(r"(?:slurmstepd-|\d ON |The node '|tfevents\.\d{9,10}\.(?=[\w-]+\.\d))(?P<hosts>[\w-]+)", hosts=_hosts),
     Telltale(rf"tfevents\.\d{{9,10}}\.(?P<hosts>{_WORD}?)(?:\.\d+){{0,2}}(?![\w.-])", hosts=_hosts),
     Telltale(rf"(?:peer|to|from) (?P<hosts>{_WORD})<\d", hosts=_hosts),
-    Telltale(
-        rf"(?:\[pod/|pods?/|node/|Linux (?=\S+ \d+\.\d+\.\d)|resolve host(?:name)?:? )(?P<hosts>{_WORD})", hosts=_hosts
-    ),
+    Telltale(rf"(?:\[pod/|Linux (?=\S+ \d+\.\d+\.\d)|resolve host(?:name)?:? )(?P<hosts>{_WORD})", hosts=_hosts),
     Telltale(
         rf"{any_case('host hostname node nodes pod pods machine server controller')} [\"']?(?P<hosts>{_ONE_HOST})",
         hosts=_likely_hosts,

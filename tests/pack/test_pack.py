@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import random
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -238,3 +239,13 @@ def test_a_log_of_many_hosts_and_blocks_shows_its_progress(tmp_path):
     assert len(set(hosts)) == len(lines) and all(host.startswith(b"host-") for host in hosts)
     for step in ("reading", "replacing", "compressing"):
         assert shown[step] == sorted(shown[step]) and shown[step][-1] == 1 and len(set(shown[step])) > 2
+
+
+def test_a_folder_of_bundles_replays_whatever_its_users_are_called(case, tmp_path):
+    (case / "evidence/falcon-0/launcher.log").write_text("/home/evidence/a /home/expect/a /home/launcher/a\n")
+    for name in ("one-node", "other"):
+        shutil.copytree(case, tmp_path / "results" / name)
+    with tarfile.open(pack([tmp_path / "results"], tmp_path).archive) as tar:
+        tar.extractall(tmp_path / "unpacked", filter="data")
+    replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
+    assert [result["verdict"] for result in replayed["scenarios"]] == ["pass", "pass"]
