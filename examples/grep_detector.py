@@ -16,7 +16,8 @@ KINDS = {
 }
 
 ranks_by_kind: dict[str, set[int]] = {}
-for log in Path(sys.argv[-1]).glob("*/*.log"):
+evidence = Path(sys.argv[-1])  # A folder, or one file with --evidence merged-log.
+for log in [evidence] if evidence.is_file() else evidence.glob("*/*.log"):
     text = log.read_text(errors="replace").lower()
     for phrase, kind in KINDS.items():
         if phrase in text:

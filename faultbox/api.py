@@ -45,8 +45,9 @@ def run(
     python: StrPath | None = None,
     rules: StrPath | Iterable[StrPath] = (),
     detector: str | None = None,
+    labels: StrPath | None = None,
     match: MatchMode = "all",
-    evidence: Literal["all", "logs"] = "all",
+    evidence: Literal["all", "logs", "merged-log"] = "all",
 ) -> list[Result]:
     """Run scenarios and judge them, as `faultbox run` does with the options of the same names.
 
@@ -88,7 +89,8 @@ def run(
         repeat=repeat,
         python=None if python is None else fspath(python),
     )
-    grader = Grader(_paths(rules), None if detector is None else OutsideDetector(detector), match, evidence)
+    outside = None if detector is None else OutsideDetector(detector)
+    grader = Grader(_paths(rules), outside, match, evidence, None if labels is None else Path(labels))
     return run_suite(suite, options, grader)
 
 

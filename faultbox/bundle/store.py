@@ -14,7 +14,7 @@ from msgspec import Struct
 from faultbox.bundle.layout import EVIDENCE, INJECTIONS, LINE_ORDER, RECORD, SCENARIO
 from faultbox.bundle.line_order import Turn
 from faultbox.bundle.records import VERSION, Injection, Record, Result
-from faultbox.model.evidence import NODE_FILE, read_node
+from faultbox.model.evidence import NODE_FILE, Node, read_node
 from faultbox.plumbing.errors import InputError
 from faultbox.plumbing.files import pretty_json, write_atomically
 from faultbox.plumbing.outputs import Ledger, in_the_way
@@ -114,6 +114,14 @@ class Bundle:
         if _read(self._record_file, _Versioned).version > VERSION:
             raise InputError(f"{self._record_file}: this bundle needs a newer faultbox")
         return _read(self._record_file, Record)
+
+    def read_nodes(self) -> list[Node]:
+        """Those whose records can be read. `damage` tells of the others."""
+        nodes = []
+        for path in sorted(self.evidence.glob(f"*/{NODE_FILE}")):
+            with contextlib.suppress(InputError):
+                nodes.append(read_node(path))
+        return nodes
 
     def damage(self, nodes: int) -> list[str]:
         """What is missing from the evidence that a run of so many nodes left."""

@@ -25,6 +25,7 @@ def explore(
     rules: shared.RulesOption = None,
     detector: shared.DetectorOption = None,
     detector_timeout: shared.DetectorTimeoutOption = 30,
+    labels: shared.LabelsOption = None,
     match: shared.MatchOption = shared.Match.all,
     evidence: shared.EvidenceOption = shared.Evidence.all,
     out: shared.OutOption = None,
@@ -60,7 +61,7 @@ def explore(
         runtime_options=runtime_options.given_to(context),
         notify=lambda news: live_status.tell(verdicts.console, news),
     )
-    grader, failures = make_grader(rules, detector, detector_timeout, match, evidence), []
+    grader, failures = make_grader(rules, detector, detector_timeout, labels, match, evidence), []
     options.notify(f"seed: {seed}")  # Now, since a campaign may be killed.
     with Suite(options, grader, [base]) as suite, live_status.stopping_on_signals(suite) as signals:
         if budget is not None:

@@ -32,11 +32,13 @@ class CollectivesName(str, Enum):
 class Match(str, Enum):
     all = "all"
     kind = "kind"
+    culprit = "culprit"
 
 
 class Evidence(str, Enum):
     all = "all"
     logs = "logs"
+    merged_log = "merged-log"
 
 
 def _checked_as(report: SealedFormat) -> Callable[[Path | None], Path | None]:
@@ -97,13 +99,21 @@ PythonOption = Annotated[
 ]
 DetectorOption = Annotated[
     str | None,
-    typer.Option("--detector", metavar="COMMAND", help="Judge this detector, given the evidence folder, instead."),
+    typer.Option("--detector", metavar="COMMAND", help="Judge this detector, given the evidence, instead."),
 ]
 DetectorTimeoutOption = Annotated[
     float, typer.Option("--detector-timeout", min=0.1, metavar="SECONDS", help="How long it may take for one bundle.")
 ]
-MatchOption = Annotated[Match, typer.Option("--match", help="With kind, culprits and facts are not compared.")]
-EvidenceOption = Annotated[Evidence, typer.Option("--evidence", help="With logs, detectors get nothing else.")]
+LabelsOption = Annotated[
+    Path | None, typer.Option("--labels", metavar="FILE", help="YAML that maps that detector's labels to kinds.")
+]
+MatchOption = Annotated[
+    Match, typer.Option("--match", help="Judge by all that is expected, by kinds alone, or by culprits alone.")
+]
+EvidenceOption = Annotated[
+    Evidence,
+    typer.Option("--evidence", help="Give detectors everything, only the logs, or one log as from `srun --label`."),
+]
 BaselineOption = Annotated[
     Path | None,
     typer.Option("--baseline", metavar="OLD.json", help="Show what changed since this output of --format json."),

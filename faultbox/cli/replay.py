@@ -15,6 +15,7 @@ def replay(
     rules: shared.RulesOption = None,
     detector: shared.DetectorOption = None,
     detector_timeout: shared.DetectorTimeoutOption = 30,
+    labels: shared.LabelsOption = None,
     match: shared.MatchOption = shared.Match.all,
     evidence: shared.EvidenceOption = shared.Evidence.all,
     baseline: shared.BaselineOption = None,
@@ -30,7 +31,7 @@ def replay(
     from faultbox.cli.selection import is_selected
     from faultbox.cli.verdicts import Verdicts, make_grader
 
-    grader = make_grader(rules, detector, detector_timeout, match, evidence)
+    grader = make_grader(rules, detector, detector_timeout, labels, match, evidence)
     bundles = [(name, bundle) for name, bundle in find_bundles(paths) if is_selected(name, select)]
     if not bundles:
         raise InputError(f"-k {select}: no bundle has such a name")
@@ -43,7 +44,7 @@ def replay(
         require=require or (),
         strict=strict,
         match=match,
-        with_scorecard=detector is not None or evidence is shared.Evidence.logs,
+        with_scorecard=detector is not None or evidence is not shared.Evidence.all or match is not shared.Match.all,
         name_width=max(len(name) for name, _ in bundles),
     )
     for name, bundle in bundles:

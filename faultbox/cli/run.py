@@ -28,6 +28,7 @@ def run(
     rules: shared.RulesOption = None,
     detector: shared.DetectorOption = None,
     detector_timeout: shared.DetectorTimeoutOption = 30,
+    labels: shared.LabelsOption = None,
     match: shared.MatchOption = shared.Match.all,
     evidence: shared.EvidenceOption = shared.Evidence.all,
     baseline: shared.BaselineOption = None,
@@ -57,10 +58,10 @@ def run(
         require=require or (),
         strict=strict,
         match=match,
-        with_scorecard=detector is not None or evidence is shared.Evidence.logs,
+        with_scorecard=detector is not None or evidence is not shared.Evidence.all or match is not shared.Match.all,
         name_width=max(len(scenario.name) for scenario in scenarios),
     )
-    grader = make_grader(rules, detector, detector_timeout, match, evidence)
+    grader = make_grader(rules, detector, detector_timeout, labels, match, evidence)
     whole_suite, scenarios = scenarios, selection.shard(scenarios, shard)
     options = Options(
         out=out or default_out(),

@@ -24,10 +24,15 @@ from faultbox.report.results import print_scorecard, result_lines, totals_line
 
 
 def make_grader(
-    rules: list[Path] | None, detector: str | None, timeout: float, match: Match, evidence: Evidence
+    rules: list[Path] | None,
+    detector: str | None,
+    timeout: float,
+    labels: Path | None,
+    match: Match,
+    evidence: Evidence,
 ) -> Grader:
     outside = None if detector is None else OutsideDetector(detector, timeout)
-    return Grader(rules or (), outside, match.value, evidence.value)
+    return Grader(rules or (), outside, match.value, evidence.value, labels)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,14 @@ from typing import Literal
 from msgspec.structs import replace
 
 from faultbox import detect
+from faultbox.bundle.merged_log import ORDER_UNKNOWN, write_merged_log
 from faultbox.bundle.records import Record, Result
 from faultbox.bundle.store import Bundle
 from faultbox.detect import plugins
 from faultbox.detect.state import is_dump
 from faultbox.grading import recovery
+from faultbox.grading.culprits import with_its_nodes
+from faultbox.grading.labels import read_labels, translated
 from faultbox.grading.match import DID_NOT_END_WELL, MatchMode
 from faultbox.grading.match import problems as unmet
 from faultbox.grading.outside_detector import DetectorFailed, OutsideDetector
@@ -23,12 +26,14 @@ from faultbox.model.evidence import NODE_FILE
 from faultbox.model.expectation import Expectation
 from faultbox.model.findings import Diagnosis, Finding
 from faultbox.model.job import Job
+from faultbox.model.kinds import KINDS, is_kind
 from faultbox.model.pods import POD_FILE
 from faultbox.node.collect.ras_client import REPORT_FILE
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.scenario import Scenario, load_stored
 
-EvidenceShown = Literal["all", "logs"]
+EvidenceShown = Literal["all", "logs", "merged-log"]
+MERGED_LOG = "merged.log"
 
 
 class Grader:
@@ -38,7 +43,11 @@ class Grader:
         detector: OutsideDetector | None = None,
         match: MatchMode = "all",
         evidence: EvidenceShown = "all",
+        labels: Path | None = None,
     ) -> None:
+        if labels is not None and detector is None:
+            raise InputError("--labels names the labels of your own detector, so it needs --detector")
+        self._labels = None if labels is None else read_labels(labels)
         self._rules = detect.load_rules(rules)
         self.words = detect.telling_words(self._rules)  # What a run must keep of a long log.
         self._matching = threading.Lock()  # The rules' scratch space serves one thread at a time.
@@ -62,7 +71,14 @@ class Grader:
         result = replace(record.result, bundle=str(bundle.folder), expect=file.expect, known_gap=None, changes=[])
         result.faults = file.faults or []
         try:
-            diagnosis = Diagnosis(status="inconclusive") if record.lost_nodes else self._diagnose(bundle)
+            diagnosis = Diagnosis(status="inconclusive")
+            if not record.lost_nodes:
+                with self._evidence_to_show(bundle, file.job or Job()) as (evidence, notes):
+                    result.notes = [*result.notes, *notes]
+                    diagnosis = self._diagnose(evidence, file.expect)
+            if self._detector is not None or self._evidence == "merged-log":
+                nodes = bundle.read_nodes()
+                diagnosis.findings = [with_its_nodes(finding, nodes) for finding in diagnosis.findings]
         except DetectorFailed as error:
             return replace(result, verdict="error", findings=[], problems=[*record.harness_errors, str(error)])
         result = replace(result, findings=diagnosis.findings)
@@ -121,33 +137,49 @@ class Grader:
             return Result(name=name, verdict="error", bundle=str(bundle.folder), problems=[str(error)]), None
         return result, record.result if record else None
 
-    def _diagnose(self, bundle: Bundle) -> Diagnosis:
-        with self._evidence_to_show(bundle) as folder:
-            if self._detector is not None:
-                return Diagnosis(status="diagnosed", findings=self._detector.diagnose(folder))
-            try:
-                with self._matching:
-                    return detect.diagnose([folder], self._rules)
-            except Exception as error:  # Such as evidence with nothing in it.
-                raise DetectorFailed(f"the detectors failed: {error}") from error
+    def _diagnose(self, evidence: Path, expect: Sequence[Expectation]) -> Diagnosis:
+        if self._detector is not None:
+            return Diagnosis(status="diagnosed", findings=self._as_kinds(self._detector.diagnose(evidence), expect))
+        try:
+            with self._matching:  # Given its folder, they cite a merged log by its name alone.
+                return detect.diagnose([evidence.parent if evidence.is_file() else evidence], self._rules)
+        except Exception as error:  # Such as evidence with nothing in it.
+            raise DetectorFailed(f"the detectors failed: {error}") from error
+
+    def _as_kinds(self, findings: list[Finding], expect: Sequence[Expectation]) -> list[Finding]:
+        if self._labels is not None:
+            return [translated(finding, self._labels, {one.kind for one in expect}) for finding in findings]
+        unknown = next((finding.kind for finding in findings if not is_kind(finding.kind)), None)
+        if unknown is not None and self._match != "culprit":
+            hint = f"map it with --labels, write team/kind, or {did_you_mean(unknown, KINDS)}"
+            raise DetectorFailed(f"the detector gave the unknown kind {unknown!r}; {hint}")
+        return findings
 
     @contextmanager
-    def _evidence_to_show(self, bundle: Bundle) -> Iterator[Path]:
-        """For an outside detector it is a copy, with no scenario lying beside it."""
+    def _evidence_to_show(self, bundle: Bundle, job: Job) -> Iterator[tuple[Path, list[str]]]:
+        """With notes on what it lacks. For an outside detector it is a copy, with no scenario lying beside it."""
         if self._detector is None and self._evidence == "all":
-            yield bundle.evidence
+            yield bundle.evidence, []
             return
         with tempfile.TemporaryDirectory(prefix="faultbox-") as scratch:
-            ignore = _all_but_logs if self._evidence == "logs" else None
-            yield Path(shutil.copytree(bundle.evidence, Path(scratch, "evidence"), ignore=ignore))
+            if self._evidence != "merged-log":
+                ignore = _all_but_logs if self._evidence == "logs" else None
+                yield Path(shutil.copytree(bundle.evidence, Path(scratch, "evidence"), ignore=ignore)), []
+                return
+            logs = [file for file in bundle.evidence.rglob("[!.]*") if file.is_file() and not _is_no_log(file)]
+            try:
+                is_in_order = write_merged_log(bundle, logs, job.ranks_per_node, merged := Path(scratch, MERGED_LOG))
+            except OSError as error:
+                raise DetectorFailed(f"the logs could not be merged: {error}") from None
+            yield merged, [] if is_in_order else [ORDER_UNKNOWN]
 
 
 def _all_but_logs(folder: str, names: list[str]) -> list[str]:
-    return [
-        name
-        for name in names
-        if name in (NODE_FILE, POD_FILE, REPORT_FILE) or name.endswith(".stack") or _is_dump_file(Path(folder, name))
-    ]
+    return [name for name in names if _is_no_log(Path(folder, name))]
+
+
+def _is_no_log(path: Path) -> bool:
+    return path.name in (NODE_FILE, POD_FILE, REPORT_FILE) or path.suffix == ".stack" or _is_dump_file(path)
 
 
 def _is_dump_file(path: Path) -> bool:

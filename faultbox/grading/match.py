@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from faultbox.grading import culprits
 from faultbox.model.expectation import AnyOf, Expectation
 from faultbox.model.findings import CONFIDENCE_ORDER, Finding
 from faultbox.plumbing.text import numbered
 
-MatchMode = Literal["all", "kind"]
+MatchMode = Literal["all", "kind", "culprit"]
 DID_NOT_END_WELL = "expected the job to exit 0, and it did not"
 
 
@@ -18,6 +19,26 @@ def problems(
     if match == "kind":
         expect = list({(e.kind, e.role): Expectation(kind=e.kind, role=e.role) for e in expect}.values())
         findings = list({(found.kind, found.role): found for found in reversed(findings)}.values())
+    expected_causes = [expected for expected in expect if expected.role == "cause"]
+    if match == "culprit":
+        reasons = _culprit_problems(expected_causes, [found for found in findings if found.role == "cause"])
+    else:
+        reasons = _finding_problems(expect, findings)
+    return reasons + [DID_NOT_END_WELL] * (job_ended_well is False and not expected_causes)
+
+
+def _culprit_problems(expect: Sequence[Expectation], causes: Sequence[Finding]) -> list[str]:
+    if not expect:
+        return [f"unexpected cause: {describe(cause)}" for cause in causes]
+    lacking = "its culprit was not named" if causes else "no cause was found"
+    unnamed = [
+        f"expected {describe(one, facts=0)}, but {lacking}" for one in expect if not culprits.is_named(one, causes)
+    ]
+    wrong = (cause for cause in causes if culprits.blames_the_innocent(cause, expect))
+    return unnamed + [f"wrong culprit: {describe(cause, facts=0)}" for cause in wrong]
+
+
+def _finding_problems(expect: Sequence[Expectation], findings: Sequence[Finding]) -> list[str]:
     pairs = _pair_up(expect, findings)
     spare = [index for index in range(len(findings)) if index not in pairs]
     reasons = []
@@ -29,8 +50,6 @@ def problems(
             spare.remove(near)
             reasons.append(f"expected {describe(expected)}, but {'; '.join(_differences(expected, findings[near]))}")
     reasons += [f"unexpected cause: {describe(findings[index])}" for index in spare if findings[index].role == "cause"]
-    if job_ended_well is False and not any(expected.role == "cause" for expected in expect):
-        reasons.append(DID_NOT_END_WELL)
     return reasons
 
 

@@ -1,4 +1,4 @@
-"""A team's own detector: any command that takes an evidence folder and prints findings as JSON."""
+"""A team's own detector: any command that takes the evidence and prints findings as JSON."""
 
 import contextlib
 import shlex
@@ -12,8 +12,7 @@ import msgspec
 import psutil
 
 from faultbox.model.findings import Finding
-from faultbox.model.kinds import KINDS, is_kind
-from faultbox.plumbing.errors import InputError, did_you_mean
+from faultbox.plumbing.errors import InputError
 
 MAX_ANSWER_BYTES = 16 << 20
 
@@ -47,14 +46,9 @@ class OutsideDetector:
                 raise DetectorFailed(f"the detector exited {code}.{said}")
             output.seek(0)
             try:
-                findings = msgspec.json.decode(output.read(MAX_ANSWER_BYTES), type=_Answer).findings
+                return msgspec.json.decode(output.read(MAX_ANSWER_BYTES), type=_Answer).findings
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 raise DetectorFailed(f'the detector did not print {{"findings": [...]}}: {error}.{said}') from None
-        for finding in findings:
-            if not is_kind(finding.kind):
-                hint = did_you_mean(finding.kind, KINDS)
-                raise DetectorFailed(f"the detector gave the unknown kind {finding.kind!r}; write team/kind, or {hint}")
-        return findings
 
     def _run(self, evidence: Path, output: IO[bytes], errors: IO[bytes]) -> int:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from faultbox.bundle.records import Result
+from faultbox.grading import culprits
 from faultbox.grading.match import MatchMode, problems
 
 
@@ -13,10 +14,15 @@ class Score(Struct):
 
     kind: str
     expected: int = 0
-    right: int = 0
+    right: int = 0  # The right kind, with all else that `--match` compares.
     wrong_details: int = 0  # The right kind, with another culprit or other facts.
     missed: int = 0
     false_alarms: int = 0
+    # These do not depend on `--match`. Culprits count under the expected kind, whatever kind the detector gave.
+    right_kinds: int = 0
+    expected_culprits: int = 0  # Those of `expected` that say who is to blame.
+    right_culprits: int = 0
+    wrong_culprits: int = 0  # An innocent rank or node was blamed.
 
 
 def scorecard(results: Sequence[Result], match: MatchMode) -> list[Score]:
@@ -24,6 +30,7 @@ def scorecard(results: Sequence[Result], match: MatchMode) -> list[Score]:
     for result in (result for result in results if result.verdict in ("pass", "fail")):
         expected = [entry for entry in result.expect if entry.role == "cause"]
         causes = [finding for finding in result.findings if finding.role == "cause"]
+        blames_the_innocent = any(culprits.blames_the_innocent(cause, expected) for cause in causes)
         for kind in {entry.kind for entry in expected} | {finding.kind for finding in causes}:
             score = scores.setdefault(kind, Score(kind))
             wanted = [entry for entry in expected if entry.kind == kind]
@@ -34,5 +41,10 @@ def scorecard(results: Sequence[Result], match: MatchMode) -> list[Score]:
             score.right += right
             score.wrong_details += wrong
             score.missed += len(wanted) - right - wrong
-            score.false_alarms += 0 if wanted and match == "kind" else max(0, len(found) - len(wanted))
+            score.false_alarms += 0 if wanted and match != "all" else max(0, len(found) - len(wanted))
+            score.right_kinds += len(wanted) if found else 0
+            for entry in filter(culprits.says_who, wanted):
+                score.expected_culprits += 1
+                score.right_culprits += not blames_the_innocent and culprits.is_named(entry, causes)
+                score.wrong_culprits += blames_the_innocent
     return [scores[kind] for kind in sorted(scores)]

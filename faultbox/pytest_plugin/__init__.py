@@ -22,8 +22,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--faultbox-rules", metavar="DIR", action="append", default=[], help="Add these rules to the built-in ones.")
     add("--faultbox-detector", metavar="COMMAND", help="Judge this detector instead of the built-in ones.")
-    add("--faultbox-match", choices=("all", "kind"), default="all", help="With `kind`, judge by kind alone.")
-    add("--faultbox-evidence", choices=("all", "logs"), default="all", help="With `logs`, withhold all else.")
+    add("--faultbox-labels", metavar="FILE", help="YAML that maps that detector's labels to kinds.")
+    add("--faultbox-match", choices=("all", "kind", "culprit"), default="all", help="What a verdict compares.")
+    add("--faultbox-evidence", choices=("all", "logs", "merged-log"), default="all", help="What detectors are given.")
     add("--faultbox-strict", action="store_true", help="A scenario that cannot run here is an error, not a skip.")
 
 

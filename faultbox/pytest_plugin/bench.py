@@ -55,7 +55,8 @@ class Bench:
         command = self._option.faultbox_detector
         rules = [self._here / folder for folder in self._option.faultbox_rules]
         detector = None if command is None else OutsideDetector(command)
-        return Grader(rules, detector, self._option.faultbox_match, self._option.faultbox_evidence)
+        labels = self._option.faultbox_labels and self._here / self._option.faultbox_labels
+        return Grader(rules, detector, self._option.faultbox_match, self._option.faultbox_evidence, labels)
 
     @cached_property
     def _suite(self) -> "Suite":

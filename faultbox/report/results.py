@@ -115,10 +115,24 @@ def print_verdicts_by_fault(results: Sequence[Result], console: Console) -> None
 
 
 def print_scorecard(scores: Sequence[Score], console: Console) -> None:
-    table = Table("kind", box=None, pad_edge=False)
-    for heading in ("expected", "right", "wrong details", "missed", "false alarms"):
+    """One table for kinds, and one for culprits."""
+    kinds = {"expected": "expected", "right kind": "right_kinds", "right": "right", "wrong details": "wrong_details"}
+    kinds |= {"missed": "missed", "false alarms": "false_alarms"}
+    _print_scores("kind", kinds, scores, console)
+    if with_culprits := [score for score in scores if score.expected_culprits]:
+        culprits = {"expected": "expected_culprits", "right": "right_culprits", "wrong": "wrong_culprits"}
+        console.print()
+        _print_scores("culprit of", culprits, with_culprits, console)
+
+
+def _print_scores(title: str, fields: dict[str, str], scores: Sequence[Score], console: Console) -> None:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(title, no_wrap=True)
+    for heading in fields:
         table.add_column(heading, justify="right")
     for score in scores:
-        counts = (score.expected, score.right, score.wrong_details, score.missed, score.false_alarms)
-        table.add_row(Text(for_reader(score.kind)), *map(str, counts))
+        table.add_row(Text(for_reader(score.kind)), *(str(getattr(score, field)) for field in fields.values()))
+    table.add_row(
+        "all", *(str(sum(getattr(score, field) for score in scores)) for field in fields.values()), style="bold"
+    )
     console.print(table)
