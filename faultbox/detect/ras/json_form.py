@@ -14,7 +14,7 @@ from faultbox.model.findings import Quote
 from faultbox.plumbing.text import numbered, printable
 
 
-class _Status(Struct):
+class _RankStatus(Struct):
     init_state: int = 0
     async_error: int = 0
     unresponsive: bool = False  # A missing rank that did answer has only left the communicator.
@@ -25,7 +25,7 @@ class _Rank(Struct):
     rank: int
     host: str = ""
     pid: int = -1
-    status: _Status = msgspec.field(default_factory=_Status)
+    status: _RankStatus = msgspec.field(default_factory=_RankStatus)
     collective_counts: dict[str, int] = {}
 
     @property
@@ -41,7 +41,7 @@ class _Communicator(Struct):
     missing_ranks: list[_Rank] = []
 
 
-class _Document(Struct):
+class _RasDocument(Struct):
     communicators: list[_Communicator]
     timestamp: str = ""
 
@@ -49,7 +49,7 @@ class _Document(Struct):
 def read_json_form(file: str, text: str) -> RasReport:
     """`text` starts with the document, and anything may follow it."""
     try:
-        document = msgspec.convert(json.JSONDecoder().raw_decode(text)[0], _Document, strict=False)
+        document = msgspec.convert(json.JSONDecoder().raw_decode(text)[0], _RasDocument, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         return RasReport(file, damage=f"not a usable RAS report: {error}")
     report = RasReport(file)

@@ -75,7 +75,7 @@ def build(interpreter: Interpreter, choice: str | None, progress: BuildProgress)
     stand_in = standin.build(toolkit) / standin.LIBRARY
     with cache.locked(folder, on_wait=lambda: progress("Waiting for another build")), cache.workshop(folder) as work:
         try:
-            origin = _Builder(interpreter, toolkit, stand_in, work, progress).provide(folder, choice)
+            origin = _NcclBuilder(interpreter, toolkit, stand_in, work, progress).provide(folder, choice)
         except InputError as error:
             advice = source.by_hand(_build_command(interpreter))
             failure = f"{error}; {advice}" if choice is None and isinstance(error, source.Unavailable) else str(error)
@@ -87,7 +87,7 @@ def build(interpreter: Interpreter, choice: str | None, progress: BuildProgress)
 
 
 @dataclass(frozen=True)
-class _Builder:
+class _NcclBuilder:
     interpreter: Interpreter
     toolkit: Toolkit
     stand_in: Path

@@ -24,12 +24,12 @@ class Api:
 
     def __init__(self, context: str | None, namespace: str | None, kubeconfig: str | None = None) -> None:
         try:
-            from faultbox.runtimes.kubernetes.connection import Connection
+            from faultbox.runtimes.kubernetes.connection import ApiConnection
         except ImportError:
             raise InputError("Kubernetes needs its client: pip install 'kubernetes>=37'") from None
         from kubernetes import client
 
-        self._client, self._shared = client, Connection(context, kubeconfig)
+        self._client, self._shared = client, ApiConnection(context, kubeconfig)
         self.context, self.kubeconfig = self._shared.context, self._shared.kubeconfig
         self.namespace: str = namespace or self._shared.namespace or "default"
         self._core = client.CoreV1Api(self._shared)

@@ -25,7 +25,7 @@ _FIRST_PAUSE = 0.25  # It doubles, unless the server says how long to wait.
 _UNUSABLE = (config.ConfigException, yaml.YAMLError, OSError, TypeError, KeyError, AttributeError, UnicodeError)
 
 
-class Connection(client.ApiClient):  # type: ignore[misc]
+class ApiConnection(client.ApiClient):  # type: ignore[misc]
     """Making one sends nothing to the cluster."""
 
     def __init__(self, context: str | None, kubeconfig: str | None) -> None:

@@ -16,7 +16,7 @@ class Subject(NamedTuple):
     kind: str = ""
 
 
-class Event(NamedTuple):
+class KubernetesEvent(NamedTuple):
     reason: str
     message: str
     first: float | None  # When it first happened, and last.
@@ -27,8 +27,8 @@ class Event(NamedTuple):
 
 class Events:
     def __init__(self, items: Iterable[Object]) -> None:
-        self._by_uid: dict[str, list[Event]] = defaultdict(list)
-        self._by_name: dict[str, list[Event]] = defaultdict(list)  # The taint manager gives no uid.
+        self._by_uid: dict[str, list[KubernetesEvent]] = defaultdict(list)
+        self._by_name: dict[str, list[KubernetesEvent]] = defaultdict(list)  # The taint manager gives no uid.
         subjects = {}
         for item in items:
             about = item["involvedObject"]
@@ -42,7 +42,7 @@ class Events:
         with_uid = {one.name for one in subjects.values() if one.uid}
         self.subjects = [one for one in subjects.values() if one.uid or one.name not in with_uid]
 
-    def about(self, subject: Subject, since: float | None = None) -> list[Event]:
+    def about(self, subject: Subject, since: float | None = None) -> list[KubernetesEvent]:
         """Oldest first. What came before `since` was about an earlier pod of this name."""
         by_name = [one for one in self._by_name.get(subject.name, ()) if not (one.last and since and one.last < since)]
         return sorted([*self._by_uid.get(subject.uid, ()), *by_name], key=lambda event: event.last or 0)
@@ -56,10 +56,10 @@ def moment(stamp: str | None) -> float | None:
         return None
 
 
-def _event(item: Object) -> Event:
+def _event(item: Object) -> KubernetesEvent:
     message, series = item.get("message") or "", item.get("series") or {}
     first = moment(item.get("firstTimestamp") or item.get("eventTime"))
     last = moment(series.get("lastObservedTime") or item.get("lastTimestamp")) or first
     times = series.get("count") or item.get("count") or 1
     is_folded = message.startswith(_FOLDED)
-    return Event(item.get("reason", ""), message.removeprefix(_FOLDED), first or last, last, times, is_folded)
+    return KubernetesEvent(item.get("reason", ""), message.removeprefix(_FOLDED), first or last, last, times, is_folded)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from faultbox.model.pods import DELETED, PAST_DEADLINE, SUSPENDED, Pod
 from faultbox.runtimes.kubernetes.api import Object
-from faultbox.runtimes.kubernetes.events import Event, Events, Subject
+from faultbox.runtimes.kubernetes.events import Events, KubernetesEvent, Subject
 from faultbox.runtimes.kubernetes.records import NOT_READY, as_evidence, created_at, failed_at, owner_of, pod_record
 
 _JOB_SET = "jobset.sigs.k8s.io/jobset-name"
@@ -97,7 +97,7 @@ class _Owner:
                 replace(self._gone(name, []), reason=stop.reason, message=stop.message) for name in sorted(unseen)
             )
 
-    def _gone(self, name: str, events: Sequence[Event]) -> Pod:
+    def _gone(self, name: str, events: Sequence[KubernetesEvent]) -> Pod:
         index = re.fullmatch(rf"{re.escape(self.subject.name)}-(\d+)-\w{{5}}", name)
         return Pod(
             name=name,
@@ -107,7 +107,7 @@ class _Owner:
             events=as_evidence(events),
         )
 
-    def _former_pods(self) -> Iterator[tuple[Subject, list[Event]]]:
+    def _former_pods(self) -> Iterator[tuple[Subject, list[KubernetesEvent]]]:
         """Its own events name only some of them, so they are known by their names, and by when they lived."""
         names = {pod["metadata"]["name"] for pod in self._pods}
         uids = {pod["metadata"]["uid"] for pod in self._pods}
@@ -131,7 +131,7 @@ class _Owner:
         rest = re.sub(r"-[a-z0-9]{5}$", "-*", name.removeprefix(stem))
         return stem + re.sub(r"(?:-master|-worker)?-\d+(?=-\*$|$)", "-#", rest)
 
-    def _may_have_deleted(self, killed: Event) -> bool:
+    def _may_have_deleted(self, killed: KubernetesEvent) -> bool:
         """Where its events do not name every pod that it deleted, a pod that went before any reason to is not one."""
         is_folded = any(one.is_folded for one in self._deletions)
         if not is_folded and sum(one.times for one in self._own) < _EVENTS_BEFORE_A_LIMIT:
@@ -143,5 +143,5 @@ class _Owner:
         return bool(self._deletions)
 
 
-def _names_in(events: Sequence[Event]) -> set[str]:
+def _names_in(events: Sequence[KubernetesEvent]) -> set[str]:
     return {event.message.split()[-1] for event in events}

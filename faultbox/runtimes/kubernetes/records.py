@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from faultbox.model.pods import Container, Ending, Pod, PodEvent
 from faultbox.runtimes.kubernetes.api import Object
-from faultbox.runtimes.kubernetes.events import Event, Events, Subject, moment
+from faultbox.runtimes.kubernetes.events import Events, KubernetesEvent, Subject, moment
 
 NOT_READY = "NodeNotReady"
 _LAUNCHER = re.compile(r"torchrun|torch\.distributed\.(?:run|launch)|deepspeed|accelerate|mpirun")
@@ -43,7 +43,7 @@ def pod_record(pod: Object, events: Events) -> Pod:
     )
 
 
-def as_evidence(events: Iterable[Event]) -> list[PodEvent]:
+def as_evidence(events: Iterable[KubernetesEvent]) -> list[PodEvent]:
     return [PodEvent(reason=one.reason, message=one.message) for one in events]
 
 
@@ -64,7 +64,10 @@ def failed_at(pod: Object) -> float | None:
 
 
 def _machine_is_lost(
-    status: Object, conditions: dict[tuple[str, str], Object], containers: Sequence[Container], events: Sequence[Event]
+    status: Object,
+    conditions: dict[tuple[str, str], Object],
+    containers: Sequence[Container],
+    events: Sequence[KubernetesEvent],
 ) -> bool:
     was_not_ready = any(event.reason == NOT_READY for event in events)
     endings = {one.ended.reason for one in containers if one.ended and not one.is_helper}

@@ -52,7 +52,7 @@ class SlurmRequest(NamedTuple):
         return cls(partition, account, time, nodes, gpus, srun_args or ())
 
 
-class _Status(NamedTuple):
+class _AllocationStatus(NamedTuple):
     state: str
     reason: str = ""
     nodes: str = ""
@@ -138,11 +138,11 @@ class Allocation:
                 return os.read(salloc.output.fileno(), 1 << 16)
         return None
 
-    def _status(self) -> _Status:
+    def _status(self) -> _AllocationStatus:
         # The last task of an array has the whole array's id, so that asking for it lists every task.
         rows = ask("squeue", "--noheader", "--all", "--states=all", f"--jobs={self.job}", "--format=%A|%T|%r|%N")
         own = (fields for job, *fields in (row.split("|") for row in rows) if job == self.job)
-        return _Status(*next(own, ["GONE"]))
+        return _AllocationStatus(*next(own, ["GONE"]))
 
     def _settled_state(self, *passing: str) -> str:
         """Slurm takes a moment to clear a job's nodes, and only then says how the job ended."""
