@@ -1,6 +1,7 @@
 """What is private in a text.
 
 search        run many patterns over a large text in about one pass
+phrases       find any number of known words in one pass
 settings      the ways in which a name is given a value
 secrets       what gives a secret away
 names         what gives away a user, a host, an account or a project

@@ -12,11 +12,12 @@ import socket
 from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from faultbox.privacy.addresses import disguise
 from faultbox.privacy.common_words import is_common
+from faultbox.privacy.phrases import Phrases
 from faultbox.privacy.recogniser import TELLTALES, spellings
 from faultbox.privacy.search import Mention, Search
 from faultbox.privacy.secrets import is_distinctive, own_secrets
@@ -140,18 +141,14 @@ class Scrubber:
             self._entries[key] = entry
 
     @cached_property
-    def _automaton(self) -> tuple[Any, list[_Replacement]]:
-        from ahocorasick_rs import BytesAhoCorasick  # It finds any number of phrases in one pass.
-
-        return BytesAhoCorasick(list(self._entries)), list(self._entries.values())
+    def _phrases(self) -> Phrases[_Replacement]:
+        return Phrases(self._entries)
 
     def _found_in(self, data: bytes) -> list[tuple[int, int, _Thing]]:
         """In a form that sorts the first, and then the longest, to the front. Every line may hold several."""
-        automaton, entries = self._automaton
-        found, matches = [], automaton.find_matches_as_indexes(data, overlapping=True)
+        found, matches = [], self._phrases.find(data)
         data += b" "  # So each word has a byte after it, and the first one a byte at -1.
-        for index, start, end in matches:
-            thing, before, after, is_part = entries[index]
+        for start, end, (thing, before, after, is_part) in matches:
             start, end = start + before, end - after
             if thing.kind == "hosts":
                 if not (number := _NUMBERING.match(data, end)):
