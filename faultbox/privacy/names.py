@@ -75,6 +75,11 @@ def _likely_hosts(names: str) -> Iterator[tuple[str, str]]:
         yield from _hosts(names)
 
 
+def _likely_among(words: str) -> Iterator[tuple[str, str]]:
+    for word in words.split():
+        yield from _likely_hosts(word)
+
+
 def _line_prefix(name: str) -> Iterator[tuple[str, str]]:
     if not is_common(name.rstrip("0123456789-")) or re.search(r"\d\d$", name):
         yield from _likely_hosts(name)
@@ -140,25 +145,28 @@ _HOST_NAMES = any_case(
 _VAGUE_HOST_NAMES = any_case("nodes? addr address endpoint server machine pod peer exclude instance")
 _ACCOUNT_NAMES = (
     "account account_name account_id entity org organi[sz]ation org_id team tenant tenant_id subscription_id"
-    " cluster cluster_name group_id partition qos reservation queue_name"
+    " cluster cluster_name group_id partition qos reservation queue_name wckey aws_profile"
 )
 _PROJECT_NAMES = (
     "namespace project project_name project_id bucket bucket_name workspace job_name experiment_name run_name"
+    " submission_id claim_name"
 )
 
 _NUMBERED_HOST = r"[a-z][a-z-]{0,60}\d[a-z\d-]{0,60}"
+_MACHINE = r"(?:gpu|node|dgx|hgx|compute|login|[abhv][1-8]00)"
 _IP = r"\d{1,3}(?:\.\d{1,3}){3}"
 
 NAME_TELLTALES = [
     # Users
-    *_given("user user_name user_id logname login owner author created_by submitter", "user"),
+    *_given("user user_name user_id logname login owner author creator created_by submitter", "user"),
     Telltale(rf"(?:/home\w{{0,2}}/|/[Uu]sers/|%2[Ff]home%2[Ff]|/~|/var/(?:spool/)?mail/)(?P<user>{NAME})"),
     Telltale(r"Users(?:\\{1,4}|/)(?P<person>\w[\w.'-]{0,60}(?: [A-Z][\w.'-]{0,60}){0,3})(?=[\\/])", person=_person),
     Telltale(r"\\Users\\{1,4}(?P<person>\w[\w.-]{0,60})", person=_person),
     Telltale(
         rf"(?:(?i:cancelled by|submitted by|quotas for use?r) |(?:publickey|password) for (?=\S+ from )"
         rf"|whoami\r?\n|(?<!\S)~(?=[a-z]\w+/)|torchinductor_|pytest-of-|debug-cli\."
-        rf"|hsperfdata_|[Ll]ogged in as:? |(?:for|by|as) user [\"'<]?)(?P<user>{NAME})"
+        rf"|sudo: +(?=\S+ : )|Hi (?=\S+! You)|hsperfdata_"
+        rf"|[Ll]ogged in as:? |(?:for|by|as) user [\"'<]?)(?P<user>{NAME})"
     ),
     Telltale(rf"logged in as: {NAME} \((?P<account>{NAME})\)"),
     Telltale(rf"[Uu]ser {QUOTE}(?!system:)(?P<user>{NAME})[\\\"'@]"),
@@ -167,6 +175,13 @@ NAME_TELLTALES = [
     Telltale(r"^(?P<user>[a-z][\w.+-]{1,31}) +\d+ +(?:\d+\.\d +\d+\.\d +\d+ +\d+ |\d+ +\d+ \S+ (?:\?|pts/))"),  # ps
     Telltale(rf"User/Group: (?P<user>{NAME})/(?P<account>{NAME})"),  # seff
     Telltale(r"Author: +(?P<person>\w[\w .'-]{1,60}) <", person=_person),
+    *(
+        Telltale(pattern, person=_person)
+        for pattern in settings(
+            any_case("author_name committer_name full_name first_name last_name"),
+            rf"{_OPENING}(?P<person>[A-Z][\w.'-]{{1,60}}(?: [A-Z][\w.'-]{{1,60}}(?![\w=])){{0,3}})",
+        )
+    ),
     Telltale(  # squeue
         rf"^ *\d[\d_]* +(?P<account>{NAME}) +(?P<project>\S+) +(?P<user>{NAME}) +(?:R|PD|CG|RUNNING|PENDING) +[\d:-]+"
         r"(?: +[\d:-]+){1,2} +(?P<hosts>\w\S*)?",
@@ -195,6 +210,19 @@ NAME_TELLTALES = [
     # Hosts
     Telltale(r"(?:pods?|nodes?)/(?<![\w-]node/)(?P<hosts>[a-z][a-z\d.-]{0,252})(?!\w)", hosts=_likely_hosts),
     Telltale(r"[(\[ ](?P<hosts>[a-z]{2,30}-[a-z-]{0,40}\d[a-z\d-]{0,40})(?:[)\]]|: )", hosts=_shaped_like_hosts),
+    Telltale(rf"(?:\[(?=[a-z-]+\d+:\d+/)| @ )(?P<hosts>{_NUMBERED_HOST})(?![\w.(\[-])", hosts=_shaped_like_hosts),
+    # By their form alone: a Slurm range, a Cray's names, and a numbered name with a word for a machine in it.
+    Telltale(rf"{_START}(?P<hosts>[a-z][a-z\d-]{{2,60}}\[\d+(?:-\d+|(?<=0\d),\d+)[\d,-]{{0,999}}\])", hosts=_hosts),
+    Telltale(r"(?P<host>nid\d{5,6}|x\d{4}c\ds\d{1,2}b\dn\d)\b"),
+    Telltale(
+        rf"{_START}(?P<hosts>(?:[a-z][a-z\d]{{0,30}}-){{1,4}}{_MACHINE}(?:-[a-z]{{0,9}})?\d{{1,5}})(?![\w-]|\.\w)",
+        landmark=rf"-{_MACHINE}(?:-[a-z]{{0,9}})?\d+",
+        hosts=_hosts,
+    ),
+    Telltale(
+        rf"{_START}(?P<hosts>{_WORD})(?: kernel: |: tasks? \d[\d,-]*: | +(?:Not)?Ready\S* +<none>)", hosts=_likely_hosts
+    ),
+    Telltale(rf"HOSTS=[\"']?(?P<hosts>{_WORD}(?: [\w.-]{{1,99}}(?![\w.=-])){{1,999}})", hosts=_likely_among),  # LSF
     Telltale(rf"^(?P<hosts>{_NUMBERED_HOST}): (?:ssh|bash|Warning)\b", hosts=_shaped_like_hosts),
     Telltale(
         rf" (?:on|from|to|at|via) '?(?P<hosts>{_NUMBERED_HOST})(?![\w/(=-]|\.\w| import)", hosts=_shaped_like_hosts
@@ -236,6 +264,7 @@ NAME_TELLTALES = [
         r"^(?P<hosts>[A-Za-z][\w.-]{0,60}\d): +(?:\[|Traceback|File |\w+Error|[EWI]\d{4} )", hosts=_line_prefix
     ),  # pdsh
     Telltale(rf"^[A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d:\d\d (?P<hosts>{HOST}) [^\s:]+:", hosts=_hosts),  # syslog
+    Telltale(rf"[+-]\d\d:?\d\d (?P<hosts>{_WORD}) (?:kernel|[a-z][\w.-]{{1,40}}\[\d+\]): ", hosts=_hosts),  # journalctl
     Telltale(
         rf"{_START}(?P<hosts>{_WORD})(?: slots=\d|{QUOTE}: \[0(?:, \d+){{0,15}}\][,}}](?<!: \[0\],))", hosts=_hosts
     ),
@@ -258,7 +287,21 @@ NAME_TELLTALES = [
     *_given(_ACCOUNT_NAMES, "account"),
     *_given(_PROJECT_NAMES, "project"),
     Telltale(rf"(?:SBATCH|sbatch|srun|salloc|PBS|qsub)(?: [^\n]{{0,200}}?)? -A ?(?P<account>{NAME})"),
-    Telltale(rf"SBATCH +-[pq] ?(?P<account>{NAME})|SBATCH +-J ?(?P<project>{NAME})"),
+    Telltale(rf"#(?:SBATCH|BSUB|PBS|\$) +-(?:[pqP] ?(?P<account>{NAME})|[JN] (?P<project>(?!\d){NAME}))"),
+    Telltale(rf"SBATCH +-J(?P<project>{NAME})"),
+    Telltale(
+        rf"{any_case('account partition cluster organi[sz]ation resource_group')} {QUOTE}(?P<account>{NAME}){QUOTE}"
+    ),
+    Telltale(
+        rf"{any_case('project experiment bucket workspace persistentvolumeclaim')}[ (]{QUOTE}(?P<project>{NAME}){QUOTE}"
+    ),
+    Telltale(
+        rf"(?:job\.batch|\.kubeflow\.org|\.x-k8s\.io|\.ray\.io)/(?P<project>{NAME}) (?:created|deleted|configured)"
+    ),
+    Telltale(rf"(?://s3[\w.-]{{0,30}}\.amazonaws|//storage\.googleapis)\.com/(?P<project>{NAME})"),
+    Telltale(rf"projects/(?P<project>{NAME})/(?:zones|regions|locations|global|secrets)/"),
+    Telltale(rf"View run (?P<project>{NAME}) at"),
+    Telltale(rf"(?:load_dataset|from_pretrained)\({QUOTE}(?P<repository>{NAME}/{NAME}){QUOTE}", repository=_repository),
     Telltale(rf"(?:kubectl|helm)\b[^\n]{{0,200}}? -n[ =](?P<project>{NAME})"),
     Telltale(
         rf"(?:namespaces? {QUOTE}|in namespace |(?:on|to|from|in) bucket (?=[a-z])|current-context: "

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from faultbox.privacy.search import Telltale
 
 # The system's own, and where torch and NCCL were compiled.
-_PUBLIC_ROOT = re.compile(r"usr|lib\w*|s?bin|etc|proc|sys|run|nix|root|pytorch|__w|build|dvs|croot")
+_PUBLIC_ROOT = re.compile(r"usr|lib\w*|s?bin|etc|proc|sys|run|nix|pytorch|__w|build|dvs|croot")
 # The system's too, but users make folders of their own there.
-_OPEN_ROOT = re.compile(r"var|opt|tmp|srv|dev")
+_OPEN_ROOT = re.compile(r"var|opt|tmp|srv|dev|root")
+_OPEN_FOLDERS = frozenset({"tmp", "srv", "shm"})
 _HOME = re.compile(r"home\w{0,2}|[Uu]sers?|u|people")
 _SHARED_STORAGE = re.compile(
     r"\w{0,12}(?:scratch|lustre|gpfs|storage)[\w-]{0,12}|(?:[a-z]{0,4}fs[wx]?|ceph|weka|vast|nas|store)\d{0,3}"
@@ -25,6 +27,7 @@ _COMMON = re.compile(
     re.IGNORECASE,
 )
 _OWNERS = 2  # As in /lustre/GROUP/USER.
+_MOST_FOLDERS = 4  # Below those, a data set has folders without number.
 
 
 def _private_folders(path: str) -> Iterator[tuple[str, str]]:
@@ -35,11 +38,14 @@ def _private_folders(path: str) -> Iterator[tuple[str, str]]:
     is_open = bool(_OPEN_ROOT.fullmatch(parts[0]))
     found, users, owners = 0, 0, 0
     for place, name in enumerate(parts):
-        if _SOFTWARE.fullmatch(name) or (place == len(parts) - 1 and ("." in name or found >= _OWNERS)):
+        if _SOFTWARE.fullmatch(name):
+            yield from _environment(parts[place:])
+            break
+        if place == len(parts) - 1 and "." in name:
             break
         if name == "user" and place and parts[place - 1] == "home":
             break
-        is_unknown = parts[place - 1] in ("tmp", "srv", "shm") if is_open else found < _OWNERS
+        is_unknown = found < _MOST_FOLDERS and (not is_open or not _OPEN_FOLDERS.isdisjoint(parts[:place]))
         if _HOME.fullmatch(name):
             owners = 1
         elif _SHARED_STORAGE.fullmatch(name):
@@ -50,7 +56,19 @@ def _private_folders(path: str) -> Iterator[tuple[str, str]]:
             yield "user" if is_owner else "folder", name
             found, users, owners = found + 1, users + is_owner, owners - 1
             if _HOME.fullmatch(parts[place - 1]) and owners == 0:
+                yield from _environment(parts[place:])
                 break
+
+
+def _environment(parts: list[str]) -> Iterator[tuple[str, str]]:
+    """People name a conda environment after themselves or their project."""
+    for parent, name in pairwise(parts):
+        if parent == "envs" and not (_COMMON.fullmatch(name) or _SOFTWARE.fullmatch(name)):
+            yield "folder", name
+
+
+def _windows_folders(path: str) -> Iterator[tuple[str, str]]:
+    return _private_folders(re.sub(r"\\+", "/", path))
 
 
 def _folders_in_bucket(path: str) -> Iterator[tuple[str, str]]:
@@ -69,4 +87,5 @@ PATH_TELLTALES = [
         rf"(?:s3[an]?|gs|gcs|oss|az|abfss?|wasbs?|r2|hdfs)://[\w.@:-]*(?P<path>{_MORE}{{1,12}})",
         path=_folders_in_bucket,
     ),
+    Telltale(rf"(?:(?<!\w)[C-Z]:(?!\\n)|(?<!\S)\\)(?P<path>(?:\\{{1,2}}{_FOLDER}){{3,12}})", path=_windows_folders),
 ]

@@ -49,6 +49,12 @@ def _key(value: str) -> Iterator[tuple[str, str]]:
         yield from _password(value)
 
 
+def _letters_and_digits(value: str) -> Iterator[tuple[str, str]]:
+    """For a name that as often has a number, a time or a word after it."""
+    if len(value) >= DISTINCTIVE and re.search(r"[A-Za-z].*\d|\d.*[A-Za-z]{3}", value) and "=" not in value.rstrip("="):
+        yield from _token(value)
+
+
 def _nearby_keys(text: str) -> Iterator[tuple[str, str]]:
     """Whole words, which are no part of a path, of a file's name or of a pointer."""
     for word in re.findall(r"(?<![\w/.+-])(?!0x|_Z)[\w+-]{12,}={0,2}(?![\w/(+-]|\.\w)", text):
@@ -70,6 +76,12 @@ def _random(value: str) -> Iterator[tuple[str, str]]:
     for word in [value] if _is_random(value) and not value.startswith("/") else value.split("/"):
         if len(word) >= 24 and _is_random(word) and re.search(r"\d", word) and "_Z" not in word[:4]:
             yield "secret", word
+
+
+def _random_with_dashes(value: str) -> Iterator[tuple[str, str]]:
+    """URL-safe Base64. The name of a model or a kernel has more dashes and underscores."""
+    if len(re.findall("[_-]", value)) * 8 <= len(value):
+        yield from _random(value)
 
 
 def _lines_of_key(body: str) -> Iterator[tuple[str, str]]:
@@ -102,7 +114,7 @@ _SUFFIX = r"(?i:[_-]?(?:\d{1,2}|value|str|string|b64|base64))?"
 _PASSWORDS = any_case(
     "password passwd pass_phrase passcode pwd secret credentials? api_key access_key secret_key private_key auth_key"
     " account_key app_key application_key license_key licence_key signing_key encryption_key subscription_key"
-    " master_key client_key_data secret_id",
+    " master_key client_key_data secret_id docker_config_json",
     inside_words=True,
 )
 _NOT_OF_A_MODEL = r"(?<!(?i:(?:eos|bos|pad|unk|sep|cls|per|end).token))(?<!(?i:(?:mask|next|last|stop).token))"
@@ -127,6 +139,8 @@ SECRET_TELLTALES = [
     *(_given(pattern) for pattern in settings(_PASSWORDS + _SUFFIX, _VALUE)),
     *(_given(pattern, _token) for pattern in settings(f"(?:{_TOKENS}{_SUFFIX}|{_IN_A_VARIABLE})", _VALUE)),
     *(_given(pattern, _key) for pattern in settings(any_case("key tokens keys sig signature"), rf"\[?{_VALUE}")),
+    *(_given(pattern, _letters_and_digits) for pattern in settings(any_case("pass pw salt ak sk pin"), _VALUE)),
+    _given(rf"_(?:TOKEN|SECRET|PASSWORD|KEY)[ \t]{{1,80}}{_VALUE}", _letters_and_digits),  # In columns.
     _given(r"PASS(?:WORD|PHRASE)=(?P<secret>[^\s\"'=]{1,40}(?: [a-z0-9]{1,40}){1,9})\r?$"),  # As `env` prints it.
     # In any wording, what looks like a key and follows such a word is one. So is the value of any variable.
     Telltale(rf"{_TELLING_WORD}(?![A-Za-z])(?P<near>[^\n]{{0,60}}?[A-Za-z0-9]{{12}}[^\n]{{0,400}})", near=_nearby_keys),
@@ -155,9 +169,10 @@ SECRET_TELLTALES = [
     _given(
         r"(?:wandb|swanlab) login(?: --host \S{1,99}| --?[\w=:/.-]{1,99}){0,4} (?!-)[\"']?(?P<secret>[\w-]{12,255})"
     ),
-    _given(r"login\([\"'](?P<secret>[^\"'\n]{8,255})[\"']\)"),
+    _given(r"login\((?:[^()\n]{0,99}key ?= ?)?[\"'](?P<secret>[^\"'\n]{8,255})[\"'][,)]"),
     _given(rf"(?:login|twine upload|sshpass|mysql(?:dump)?|mongo(?:sh)?)\b{_LINE} -p ?{_VALUE}"),
     _given(rf"(?:--from-literal[= ][\w.-]{{1,99}}=|-pass(?:in|out)? pass:|mc alias set \S+ \S+ \S+ ){_VALUE}"),
+    _given(rf"(?:lftp|smbclient)\b{_LINE} -[uU] ?[\w.-]{{1,99}}[,%]{_BARE}"),
     _given(rf"redis-cli\b{_LINE} -a {_VALUE}"),
     _given(rf"(?:curl\b{_LINE} -u|--(?:proxy-)?user|--creds)[ =]?[\"']?[^\s:]{{0,100}}:{_BARE}"),
     _given(rf"echo (?:-n )?{_VALUE} ?\|{_LINE}(?:--password-stdin|--with-token|sudo -S| login)"),
@@ -178,6 +193,11 @@ SECRET_TELLTALES = [
         r"(?<!(?:id|ha|sh|d5|it)[\"']: [\"'])(?P<secret>[0-9a-f]{32}(?:[0-9a-f]{8})?)\b"
     ),
     Telltale(r"(?<![\w+/-])(?=[\w+/-]{24,400}(?![\w+/-]))(?P<any>[\w+/-]*?[A-Za-z0-9]{24}[\w+/-]*={0,2})", any=_random),
+    Telltale(
+        r"(?<![\w/.-])(?=[\w-]{30,400}(?![\w/-]|\.\w))(?P<any>[\w-]*?(?:[a-z][A-Z]{2}|[A-Z]\d[a-z]|\d[a-z][A-Z])"
+        r"(?:[\w-]{15}[\w-]*))",
+        any=_random_with_dashes,
+    ),
     Telltale(r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<long>(?:[^-]|-(?!----)){0,7000})", long=_lines_of_key),
 ]
 
