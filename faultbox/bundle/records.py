@@ -72,4 +72,5 @@ class Record(Struct, kw_only=True):
     hint: str = ""  # What to try, unless the scenario passes.
     training: Training | None = None  # With `recovery`.
     harness_errors: list[str] = []
+    faults_not_reached: list[str] = []  # Those of the errors that say so of a fault, after another had fired.
     lost_nodes: bool = False  # What the job said as they went is not its own doing, so it is not diagnosed.

@@ -11,6 +11,7 @@ from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.last_lines import with_last_lines
 from faultbox.detect.reading import Reading
 from faultbox.detect.rules.ruleset import RuleSet
+from faultbox.detect.state.stale_store import as_stale_store, is_a_refusal
 from faultbox.model.evidence import Node, still_in_the_job
 from faultbox.model.findings import Diagnosis, Finding
 from faultbox.model.kinds import DEATHS
@@ -31,6 +32,7 @@ def conclude(
     findings = [finding for finding in findings if nodes or not _is_silent_for_a_logged_reason(finding, readings)]
     candidates = [*map(Candidate.of, findings), *compare_ranks(readings, nodes)]
     candidates += [_beside_other_logs(one, reading, progress) for reading in readings for one in reading.candidates]
+    candidates = _with_the_stale_store(candidates, readings)
     candidates = [candidate for candidate in candidates if candidate.finding.rule not in rules.disabled]
     if nodes:
         ended_well = len(pods) <= len(nodes) and all(map(_ended_well, still_in_the_job(nodes)))
@@ -53,6 +55,19 @@ def conclude(
     if any(finding.role == "cause" for finding in ranked):
         return Diagnosis(status="diagnosed", findings=ranked)
     return Diagnosis(status="healthy" if ended_well else "inconclusive", findings=ranked)
+
+
+def _with_the_stale_store(candidates: list[Candidate], readings: Sequence[Reading]) -> list[Candidate]:
+    """The job got over what it was restarted for, and all else in its last attempt follows from the refusal."""
+    refusals = [
+        (reading.attempt, one) for reading in readings for one in reading.candidates if is_a_refusal(one.finding)
+    ]
+    restarted = [one for attempt, one in refusals if attempt and one.severity == "fatal"]
+    if not restarted or any(attempt == 0 for attempt, _ in refusals):
+        return candidates
+    stale = [dataclasses.replace(one, finding=as_stale_store(one.finding), recovered=False) for one in restarted]
+    others = [one for one in candidates if not is_a_refusal(one.finding)]
+    return stale + [dataclasses.replace(one, recovered=True) if one.finding.kind in DEATHS else one for one in others]
 
 
 def _is_a_launchers_kill(finding: Finding, readings: Sequence[Reading], nodes: Sequence[Node]) -> bool:

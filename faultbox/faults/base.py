@@ -145,7 +145,8 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
         return None if self.lasts else brisk
 
     def check_attempt(self, job: Job) -> None:
-        if (self.attempt or 0) > job.max_restarts and job.command is None and job.min_nodes is None:
+        attempts = (job.max_restarts + 1) * (job.requeues + 1)
+        if (self.attempt or 0) >= attempts and job.command is None and job.min_nodes is None:
             raise Invalid("attempt", f"attempts count from 0, so this one needs `max_restarts: {self.attempt}`")
 
     def check(self, job: Job) -> None:

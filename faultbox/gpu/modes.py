@@ -48,6 +48,11 @@ class GpuMode(ABC):
     def versions(self) -> dict[str, str]:
         return {}
 
+    @property
+    def hurrying_variables(self) -> dict[str, str]:
+        """Those that bring a verdict sooner. No job gets them under `recovery`."""
+        return {}
+
     def startup_variables(self) -> dict[str, str]:
         """Those that must be set before the interpreter starts."""
         return {}
@@ -101,10 +106,7 @@ class SimulatedGpus(GpuMode):
         return mark + reason or None
 
 
-_NCCL = {
-    "NCCL_DEBUG": "WARN",
-    "NCCL_RUNTIME_CONNECT": "0",  # Or a rank can wait outside any collective, where no watchdog looks.
-}
+_NCCL = {"NCCL_DEBUG": "WARN"}
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class NcclOnSimulatedGpus(SimulatedGpus):
     @property
     def versions(self) -> dict[str, str]:
         return {"nccl": self.nccl.version}
+
+    @property
+    def hurrying_variables(self) -> dict[str, str]:
+        return {"NCCL_RUNTIME_CONNECT": "0"}  # Or a rank can wait outside any collective, where no watchdog looks.
 
     def node_variables(self, node: NodeGpus) -> Variables:
         host = {} if node.is_own_host else {"NCCL_HOSTID": f"node{node.index}"}

@@ -28,6 +28,7 @@ from faultbox.model.findings import Diagnosis, Finding
 from faultbox.model.job import Job
 from faultbox.model.kinds import KINDS, is_kind
 from faultbox.model.pods import POD_FILE
+from faultbox.model.recovery import Recovery
 from faultbox.node.collect.ras_client import REPORT_FILE
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.scenario import Scenario, load_stored
@@ -85,18 +86,16 @@ class Grader:
         problems = unmet(file.expect, diagnosis.findings, record.job_ended_well, self._match)
 
         errors = record.harness_errors or self._unknown_rules(file.expect, diagnosis.findings)
-        if file.recovery is not None and (training := record.training) is None:
+        if file.recovery is not None and (judged := _judge_recovery(file.recovery, record)) is None:
             errors = errors or ["`recovery` cannot be judged, since this run did not observe the job's steps"]
-        elif file.recovery is not None and training is not None:
-            result.recovery, result.attempts = (
-                recovery.measure(training, record.job_ended_well),
-                recovery.follow_steps(training)[0],
-            )
-            errors = errors or recovery.why_not_measurable(file.recovery, training, record.job_ended_well)
-            if not record.job_ended_well:
-                problems = ["the job did not recover", *(one for one in problems if one != DID_NOT_END_WELL)]
-            elif not errors:
-                problems += recovery.shortfalls(file.recovery, training)
+        elif file.recovery is not None and judged is not None:
+            result.recovery, result.attempts = judged.found, judged.attempts
+            if judged.failure:  # It was ruined before the later faults had their turn.
+                errors = [error for error in errors if error not in record.faults_not_reached]
+                problems = [judged.failure, *(one for one in problems if one != DID_NOT_END_WELL)]
+            else:
+                problems += judged.shortfalls
+            errors = errors or judged.errors
         errors = errors or [problem for problem in diagnosis.problems if problem.startswith(plugins.PROBLEM_PREFIX)]
         # That nothing was found shows nothing, if there was nothing to find it in.
         passes_on_absence = bool(problems) if file.known_gap else not any(e.role == "cause" for e in file.expect)
@@ -172,6 +171,17 @@ class Grader:
             except OSError as error:
                 raise DetectorFailed(f"the logs could not be merged: {error}") from None
             yield merged, [] if is_in_order else [ORDER_UNKNOWN]
+
+
+def _judge_recovery(wanted: Recovery, record: Record) -> recovery.Judgement | None:
+    stored, ended_well = record.result, bool(record.job_ended_well)
+    if record.training is not None and record.training.has_state:
+        return recovery.judge(wanted, record.training, ended_well)
+    if record.training is None or stored.recovery is None:
+        return None
+    judged = recovery.judge_stored(wanted, stored.recovery, stored.attempts, ended_well)
+    judged.errors = stored.problems if stored.verdict == "error" else []
+    return judged
 
 
 def _all_but_logs(folder: str, names: list[str]) -> list[str]:

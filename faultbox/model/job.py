@@ -53,6 +53,7 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     master_port: Port | None = None
     rendezvous: Literal["static", "c10d"] = "static"
     max_restarts: Annotated[int, Meta(ge=0, le=10)] = 0
+    requeues: Annotated[int, Meta(ge=0, le=10)] = 0
     backend: Backend = "auto"
     workload: Literal["ddp", "fsdp", "pipeline"] | None = None
     script: str | None = None
@@ -80,6 +81,11 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     @property
     def is_users_own(self) -> bool:
         return self.script is not None or self.command is not None
+
+    @property
+    def may_restart(self) -> bool:
+        """As far as the scenario says. A `command` may have its own ways."""
+        return bool(self.max_restarts or self.min_nodes or self.requeues)
 
     @property
     def arguments(self) -> list[str]:

@@ -39,6 +39,9 @@ KINDS = {
     ),
     "duplicate-rank": Kind("Start-up", "Two processes claim one rank."),
     "version-mismatch": Kind("Start-up", "Ranks run different versions of NCCL or torch."),
+    "stale-store": Kind(
+        "Start-up", "After a restart, a rank read an address that the attempt before had left in the store."
+    ),
     "init-hang": Kind(
         "Start-up", "The job is stuck in initialisation, and the evidence does not show why.", Depth.WAIT
     ),

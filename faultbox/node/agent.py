@@ -45,8 +45,8 @@ class Agent:
         self.methods = {
             **Actions(work).methods(),
             **by_name(self.prepare, self.launch, self.close_evidence, self.told, self.launcher_pid),
-            **by_name(self.launch_beside, self.exit_code_beside, self.kill_job),
             **by_name(self.hide_system_headers, self.toolchain.failed_compilations, lasting_state),
+            **by_name(self.launch_beside, self.exit_code_beside, self.kill_job, self.ask_job_to_end),
         }
         self.pauses = PauseNotes()
         self.own_network = False
@@ -179,10 +179,20 @@ class Agent:
         return self.toolchain.install(self.environment)
 
     def kill_job(self) -> None:
+        self._signal_job(signal.SIGKILL)
+
+    def ask_job_to_end(self, requeue: int) -> None:
+        """As Slurm does, before it starts the job again."""
+        self._signal_job(signal.SIGTERM)
+        self.environment["SLURM_RESTART_COUNT"] = str(requeue)
+
+    def _signal_job(self, number: int) -> None:
         """The launcher first, so that it restarts nothing."""
-        for pid in filter(None, [self.launcher_pid(), *(rank.pid for rank in self.members.ranks if rank.connected)]):
+        launcher = self.launcher_pid()
+        family = [launcher, *linux.family(launcher)] if launcher else []
+        for pid in dict.fromkeys([*family, *(member.pid for member in self.members.all if member.connected)]):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, number)
 
     def launch(self, argv: list[str], torchrun: bool, spares: int | None, awaited_port: int | None) -> None:
         """Start the job: torchrun with these arguments, warm if it is given spare workers, or else any command."""

@@ -52,8 +52,32 @@ LASTING_SAVE = "lasting-save"  # A checkpoint whose file outlives the run. No fa
 DDP = "ddp"  # Counts the models that are wrapped.
 INIT = "init_process_group"
 FIRST_INIT = f"{INIT}:1"
+RESTART_RACE = "restart-race"  # Where rank 0 waits, so that its peers get to the store first.
 EARLY_EXIT = "exit:1"
 BEFORE_LASTING_SAVE = f"{LASTING_SAVE}:any"
+
+
+class Part:
+    """The names under which a rank reports its training state."""
+
+    PARAMETERS, OPTIMIZER, FROZEN = "parameters", "optimizer", "frozen"  # The last are those in no optimizer.
+    BUFFERS, BUFFERS_IN_USE = "buffers", "buffers in use"  # Before a step's forward passes, and after them.
+    RATES, SCHEDULE, SCALER = "rates", "schedule", "scaler"
+    DATA, LOSS, GRADIENT = "data", "loss", "gradient"  # The first two are of the step's last pass.
+    COPY, RANDOM = "copy ", "random "  # Each is followed by a name.
+
+
+class RankFingerprint(TypedDict):
+    own: str  # Of all that this rank holds, in order.
+    whole: list[str]  # Of each value that it holds whole.
+    shards: int  # Its share in a sum over the sharded tensors.
+
+
+class StepReport(TypedDict):
+    parts: dict[str, RankFingerprint]
+    sketches: dict[str, list[float]]
+    left: dict[str, RankFingerprint]  # The parameters and the optimizers' state after the step.
+    is_finite: bool
 
 
 class HookPlan(TypedDict, total=False):
@@ -67,8 +91,8 @@ class HookPlan(TypedDict, total=False):
     read_at_import: str  # A pattern for the variables that a warm rank is too late to set.
     holds_early_exits: bool
     uses_gpus: bool
-    fresh_store: bool  # Each attempt gets keys of its own there.
-    fingerprints: bool  # Report the parameters at each optimizer step.
+    may_restart: bool  # Rank 0 then comes late to the store.
+    observes_state: bool  # Report it at each optimizer step.
     temporary: list[
         str
     ]  # The agent adds these two, for lasting.py. Without them, as under `watch`, saves are left alone.

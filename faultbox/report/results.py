@@ -10,7 +10,7 @@ from rich.text import Text
 from faultbox.bundle.records import Result
 from faultbox.grading.match import describe
 from faultbox.grading.scorecard import Score
-from faultbox.model.recovery import Recovery
+from faultbox.model.recovery import Lost, Recovery
 from faultbox.node.protocol import OPS, SAVE
 from faultbox.plumbing.text import numbered
 from faultbox.privacy.masking import for_reader
@@ -60,9 +60,10 @@ def result_lines(result: Result, name_width: int = 0, verbose: bool = False) -> 
 def recovery_figures(result: Result) -> list[str]:
     if (found := result.recovery) is None:
         return []
+    without = f" without {Lost.in_words(found.not_restored)}" if found.not_restored else ""
     figures = (
         (found.restarts, f"{found.restarts} restart{'s' * (found.restarts != 1)}"),
-        (found.resumed_from, f"resumed from step {found.resumed_from}"),
+        (found.resumed_from, f"resumed from step {found.resumed_from}{without}"),
         (found.lost_steps, f"{found.lost_steps} step{'s' * (found.lost_steps != 1)} lost"),
         (found.downtime_seconds, f"down for {found.downtime_seconds or 0:.1f} s"),
         (found.same_as_control, f"ends {'as' if found.same_as_control else 'unlike'} the control run"),

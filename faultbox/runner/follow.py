@@ -6,21 +6,25 @@ import time
 from faultbox.plumbing.errors import Interrupted
 from faultbox.runner.gates import Gates
 from faultbox.runner.live import LiveJob
+from faultbox.runner.restarts import Scheduler
 from faultbox.runner.stop_policy import RankState, Snapshot, StopPolicy
 
 TICK = 0.02
 
 
-def follow(live: LiveJob, gates: Gates, policy: StopPolicy, started: float, stop: threading.Event) -> str:
+def follow(
+    live: LiveJob, gates: Gates, scheduler: Scheduler, policy: StopPolicy, started: float, stop: threading.Event
+) -> str:
     """Faults fire as the ranks reach their gates. Returns why faultbox had to end the job, if it had to."""
-    while None in live.launchers.values():
+    while None in live.launchers.values() or scheduler.is_requeueing:
         live.follow(TICK)
         if stop.is_set():
             raise Interrupted
         if time.monotonic() > started + policy.job.deadline:
             return f"it had run for its deadline of {policy.job.deadline:g} s"
         gates.advance()
-        if reason := policy.reason_to_stop(_snapshot(live, gates)):
+        scheduler.advance()
+        if not scheduler.is_requeueing and (reason := policy.reason_to_stop(_snapshot(live, gates))):
             return reason
     return ""
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from faultbox.faults import Fault, MidRunFault, NotFired
 from faultbox.faults.base import in_mid_run
 from faultbox.model.job import Job
-from faultbox.node.protocol import BEFORE_LASTING_SAVE, EARLY_EXIT, FIRST_INIT
+from faultbox.node.protocol import BEFORE_LASTING_SAVE, EARLY_EXIT, FIRST_INIT, RESTART_RACE
 from faultbox.runner.live import LiveJob, LiveRank
 from faultbox.runner.refusals import refusal
+from faultbox.runner.restarts import let_rank_0_follow
 from faultbox.runner.stop_policy import ShortTimeout
 
 _SETTLED = 0.25  # Seconds of quiet after which a blocked rank is taken to stay so.
@@ -83,6 +84,8 @@ class Gates:
             held = self._held_at(point)
             if point == EARLY_EXIT:
                 self._let_fail(held)
+            elif point.startswith(RESTART_RACE):
+                let_rank_0_follow(self._live, held[0])
             elif point == BEFORE_LASTING_SAVE:
                 self._spare_the_file(held)
             elif not self._due(point) and self._pending.get(point) != []:

@@ -16,7 +16,8 @@ from faultbox.runner import warmth
 from faultbox.runner.plan import Plan
 from faultbox.runtimes import Cluster
 
-FRESH_STORE = "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"  # Only the c10d rendezvous heeds it. Hooks do so for the static.
+# A built-in workload's launch script is faultbox's to write, and this is how one for c10d avoids the stale store.
+_STORE_FOR_EACH_ATTEMPT = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
 # NCCL's own message about a peer that it cannot reach comes in under a second, and not after a minute of retries.
 _IMPATIENT_NCCL = {"NCCL_SOCKET_RETRY_CNT": "3", "NCCL_SOCKET_RETRY_SLEEP_MSEC": "100"}
 
@@ -34,12 +35,6 @@ class Launch:
     def rendezvous_patience(self) -> int:
         """Seconds, for a launcher whose rendezvous cannot succeed. Those that can join must have had the time."""
         return 2 if self.warm else 10
-
-    @property
-    def freshens_store(self) -> bool:
-        job = self.plan.scenario.job
-        may_restart = bool(job.max_restarts or job.min_nodes) or self.plan.scenario.recovery is not None
-        return may_restart and job.env_of(0).get(FRESH_STORE, "1") == "1"
 
     @property
     def _users_folders(self) -> list[Path]:
@@ -78,10 +73,10 @@ class Launch:
                     for local_rank, rank in enumerate(scenario.job.ranks_of(node))
                 },
                 "read_at_import": warmth.read_at_import(self.cluster.agents[node].ready),
-                "holds_early_exits": True,
+                "holds_early_exits": self.plan.is_hurried,
                 "uses_gpus": self.plan.gpus.backend == "nccl",
-                "fresh_store": self.freshens_store,
-                "fingerprints": scenario.recovery is not None,
+                "may_restart": scenario.job.may_restart or scenario.recovery is not None,
+                "observes_state": scenario.recovery is not None,
             },
             "files": {name: base64.b64encode(data).decode() for name, data in setup.files.items()},
             "shared": {name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
@@ -94,22 +89,23 @@ class Launch:
         if job.command is not None:
             argv = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(map(as_text, job.command))
             return {"argv": argv, "torchrun": False, "spares": None, "awaited_port": None}
+        warm_attempts = job.max_restarts + 1 + bool(job.min_nodes) if self.plan.is_hurried else 1
         return {
             "argv": [*self._torchrun_arguments(node), *self._program(node)],
             "torchrun": True,
-            "spares": job.ranks_per_node * (job.max_restarts + 1 + bool(job.min_nodes)) if self.warm else None,
+            "spares": job.ranks_per_node * warm_attempts if self.warm else None,
             "awaited_port": self.master_port if node == 0 else None,
         }
 
     def _torchrun_arguments(self, node: int) -> list[str]:
         job = self.plan.scenario.job
         master, patience = self.master_of(node), self.rendezvous_patience
-        gives_up_early = self.plan.setup.nodes[node].gives_up_early
+        gives_up_early = self.plan.setup.nodes[node].gives_up_early and self.plan.is_hurried
         arguments = [  # Spelt as every release of torch reads them.
             f"--nnodes={f'{job.min_nodes}:' if job.min_nodes else ''}{self.nodes_told_to(node)}",
             f"--nproc_per_node={job.ranks_per_node}",
             f"--max_restarts={job.max_restarts}",
-            "--monitor_interval=0.05",
+            *(["--monitor_interval=0.05"] if self.plan.is_hurried else []),
         ]
         if job.rendezvous == "static":
             arguments += [f"--node_rank={node}", f"--master_addr={master}", f"--master_port={self.master_port}"]
@@ -118,7 +114,7 @@ class Launch:
         settings = f"is_host={int(node == 0)}"
         if gives_up_early:
             settings += f",join_timeout={patience},read_timeout={patience}"
-        if job.min_nodes:  # By default, half a minute would pass before a smaller job began.
+        if job.min_nodes and self.plan.is_hurried:  # By default, half a minute would pass before a smaller job began.
             settings += f",last_call_timeout={patience},keep_alive_interval=1,keep_alive_max_attempt={2 * patience}"
         return [
             *arguments,
@@ -145,7 +141,8 @@ class Launch:
     def _variables(self, node: int) -> dict[str, str | None]:
         job, setup = self.plan.scenario.job, self.plan.setup.nodes[node]
         variables: dict[str, str | None] = {"FAULTBOX_BACKEND": self.plan.gpus.backend, "PYTHONUNBUFFERED": "1"}
-        variables |= {FRESH_STORE: "1"} if self.freshens_store else {}
+        if job.may_restart and job.rendezvous == "c10d" and not job.is_users_own:
+            variables |= _STORE_FOR_EACH_ATTEMPT
         if job.command is not None:
             variables |= {
                 "MASTER_ADDR": self.master_of(node),
@@ -168,7 +165,9 @@ class Launch:
 
     def _gpu_variables(self, node: int) -> dict[str, str | None]:
         variables = self.plan.gpus.node_variables(self._gpus_of(node))
-        if self.plan.gpus.collectives == "nccl" and self.plan.setup.hangs_in_init:
+        if self.plan.is_hurried:
+            variables |= self.plan.gpus.hurrying_variables
+        if self.plan.is_hurried and self.plan.gpus.collectives == "nccl" and self.plan.setup.hangs_in_init:
             variables |= _IMPATIENT_NCCL
         if self.ras_ports:
             variables[ras_client.ADDRESS_VARIABLE] = f"127.0.0.1:{self.ras_ports[node]}"

@@ -37,7 +37,9 @@ class LiveRank:
     held_at: str | None = None
     count: int = 0
     count_at_gate: int = 0  # At the latest one.
-    has_joined: bool = False
+    has_joined: bool = False  # It has reached `init_process_group`.
+    is_in_a_group: bool = False  # It has come back from there.
+    world_size: int = 0
     waiting: bool = False  # In a collective, or in joining a group.
     exit_code: int | None = None
     orders: list[dict[str, Any]] = field(default_factory=list)
@@ -70,6 +72,7 @@ class LiveJob:
         self.may_be_lost: set[int] = set()  # Nodes that a fault has put at their platform's mercy.
         self.own_timeout: float | None = None  # If the job gives its process group one.
         self.master_listens = False
+        self.held_seconds = 0.0  # For which restarted ranks waited for faultbox alone.
         self.progress_at = self.active_at = time.monotonic()
         self.compiling_at = -math.inf
         self.longest_pause = 0.0  # Between two signs of progress: the job's own pace.
@@ -204,7 +207,11 @@ class LiveJob:
         match event:
             case events.EffectReported(effect="joining", details=details):
                 process.has_joined = True
+                told = details["env"].get("WORLD_SIZE", "")
+                process.world_size = max(details["world_size"] or 0, int(told) if told.isdigit() else 0)
                 self.own_timeout = details.get("timeout") or self.own_timeout
+            case events.EffectReported(effect="joined"):
+                process.is_in_a_group = True
             case events.RankExited(code=code):
                 process.exit_code, process.held_at, process.waiting = code, None, False
             case events.RankAtGate(point=point, count=count):

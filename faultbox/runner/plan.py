@@ -29,6 +29,11 @@ class Plan:
     spec: Spec
     cold_because: str | None  # The warm process may add a reason of its own.
 
+    @property
+    def is_hurried(self) -> bool:
+        """Whether waits may be cut. Under `recovery` they decide verdicts, and so stay as in production."""
+        return self.scenario.recovery is None
+
 
 def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
     """Raises Skip, with the reason and the remedy."""
@@ -45,7 +50,7 @@ def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
     variables = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"), "TORCH_FR_BUFFER_SIZE": "2000"}
     variables["KMP_INIT_AT_FORK"] = "FALSE"  # LLVM's OpenMP, as in conda's torch, aborts in a new pid namespace.
     variables |= gpus.startup_variables()
-    if gpus.backend == "nccl":
+    if gpus.backend == "nccl" and scenario.recovery is None:
         variables |= torch_releases.watchdog_variables(str(interpreter.torch))
     fails_before_collectives = setup.hangs_in_init or setup.lacks_gpus or any(node.imports for node in setup.nodes)
     cold_because = "--cold was given" if options.cold else warmth.reason_known_beforehand(scenario, setup, interpreter)

@@ -5,6 +5,7 @@ import errno
 import re
 import threading
 import time
+from functools import partial
 from itertools import islice
 
 from faultbox.bundle.records import Record, Result
@@ -19,9 +20,10 @@ from faultbox.runner import ports, warmth
 from faultbox.runner.closing import ClosedEvidence, close_evidence, greeting_nccl, logged_lines
 from faultbox.runner.follow import TICK, follow
 from faultbox.runner.gates import Gates
-from faultbox.runner.launch import FRESH_STORE, Launch
+from faultbox.runner.launch import Launch
 from faultbox.runner.live import LiveJob
 from faultbox.runner.plan import Plan
+from faultbox.runner.restarts import Scheduler
 from faultbox.runner.stage import JobStage
 from faultbox.runner.stop_policy import StopPolicy
 from faultbox.runner.training import training_seen
@@ -30,7 +32,6 @@ from faultbox.runtimes.agent_link import Refused
 from faultbox.scenario.writing import as_yaml
 
 INTERRUPTED = "the run was interrupted"
-_FRESH_STORE_NOTE = f"each attempt got a fresh store; in production, use the c10d rendezvous with {FRESH_STORE}=1"
 _WHAT_A_RANK_IS = (
     "a rank is a Python process that is given RANK and LOCAL_RANK or calls init_process_group, "
     "and faultbox sees it only if the command keeps what PYTHONPATH holds"
@@ -90,7 +91,9 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
     try:
         with contextlib.suppress(NotFired):  # It is on record, and confirming reports it.
             _start(plan, launch, live, stage)
-            record.ended_because = follow(live, _gates(plan, live, stage), _policy(plan, launch), started, stop)
+            scheduler = Scheduler(plan.scenario.job.requeues, live, partial(_start_again, launch, live))
+            gates, policy = _gates(plan, live, stage), _policy(plan, launch)
+            record.ended_because = follow(live, gates, scheduler, policy, started, stop)
     except BaseException:
         with contextlib.suppress(HarnessError, OSError):  # Must not hide the error that brought us here.
             close_evidence(live, launch.cluster)
@@ -101,11 +104,11 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
         record.too_few_ranks = _too_few_ranks(plan, closed)
         _note_what_ran(plan, closed, bundle, record.result)
         record.result.notes += sorted({report.details["text"] for report in stage.reports("simulation-note")})
-        record.result.notes += [_FRESH_STORE_NOTE] if live.attempt and _was_helped(launch) else []
         record.result.seen = _calls_made(stage)
         record.training = None if plan.scenario.recovery is None else training_seen(live, stage, started)
         record.hint = _hint(plan, bundle)
         record.harness_errors += _failed_simulation(plan, bundle) or stage.confirm_faults()
+        record.faults_not_reached = stage.not_reached
     finally:
         bundle.write_injections(stage.injections)
         bundle.write_line_order(live.line_order.turns())
@@ -144,6 +147,14 @@ def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage) -> None:
             live.follow(TICK)
 
 
+def _start_again(launch: Launch, live: LiveJob) -> None:
+    live.departed.clear()
+    for node in live.launchers:
+        live.agents[node].launch(launch.order(node) | {"spares": None})
+        live.launchers[node] = None
+    live.touch()
+
+
 def _gates(plan: Plan, live: LiveJob, stage: JobStage) -> Gates:
     job, setup = plan.scenario.job, plan.setup
     return Gates(
@@ -164,7 +175,9 @@ def _policy(plan: Plan, launch: Launch) -> StopPolicy:
         plan.scenario.job,
         on_gloo=plan.gpus.backend == "gloo",
         on_real_gpus=plan.gpus.is_real,
-        impatient_nodes=[index for index, node in enumerate(plan.setup.nodes) if node.gives_up_early],
+        impatient_nodes=[
+            index for index, node in enumerate(plan.setup.nodes) if node.gives_up_early and plan.is_hurried
+        ],
         rendezvous_seconds=launch.rendezvous_patience,
         may_recover=plan.scenario.recovery is not None,
     )
@@ -193,11 +206,6 @@ def _too_few_ranks(plan: Plan, closed: ClosedEvidence) -> str:
         f"the job started {started} of the {wanted} ranks that the scenario describes, so that job was not tested; "
         "make the command agree with `nodes` and `ranks_per_node`"
     )
-
-
-def _was_helped(launch: Launch) -> bool:
-    job = launch.plan.scenario.job
-    return launch.freshens_store and (job.rendezvous == "static" or FRESH_STORE not in job.env)
 
 
 def _calls_made(stage: JobStage) -> dict[str, dict[str, int]]:

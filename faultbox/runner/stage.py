@@ -37,6 +37,7 @@ class JobStage:
         self.pods: list[Pod] = []
         self._launch, self._live, self._stop, self._faults = launch, live, stop, faults
         self.fired: list[tuple[Fault, int, float]] = []  # With the attempt, and the monotonic time.
+        self.not_reached: list[str] = []  # Those of `confirm_faults`' problems that an earlier fault may explain.
         self.injections = [Injection(fault=msgspec.to_builtins(fault)) for fault in self._faults]
 
     def call(self, node: int, method: str, /, **arguments: Any) -> Any:
@@ -126,6 +127,7 @@ class JobStage:
                 self._confirm(fault, injection)
             if not injection.fired:
                 problems.append(f"{fault.type()} did not fire: {injection.effect}")
+                self.not_reached += problems[-1:] if injection.at is None and self.fired else []
         return refused or problems  # A refusal ends the job, so the other faults had no chance.
 
     def _early_failure(self) -> str:

@@ -87,7 +87,9 @@ class StopPolicy:
                 return "a launcher had failed, and the rest of the job made no progress"
             return None
         failed = [rank for rank in seen.ranks if rank.exit_code]
-        may_restart = job.command is not None or any(rank.attempt < job.max_restarts for rank in failed)
+        may_restart = (
+            job.command is not None or job.requeues > 0 or any(rank.attempt < job.max_restarts for rank in failed)
+        )
         if not seen.a_fault_has_fired and (may_restart or self.may_recover or not failed):
             return None
         if self.may_recover:

@@ -180,7 +180,8 @@ class Suite:
         try:
             controls = self._controls(plan, bundle)
             if failed := next((control.result for control in controls if control.result.verdict != "pass"), None):
-                problems = [f"the job fails with no fault injected: {problem}" for problem in failed.problems]
+                how = "fails" if failed.verdict == "fail" else "cannot be judged"
+                problems = [f"the job {how} with no fault injected: {problem}" for problem in failed.problems]
                 scenario = plan.scenario
                 own = {
                     "name": scenario.name,
@@ -197,7 +198,7 @@ class Suite:
 
     def _control_names(self, scenario: Scenario) -> tuple[str, ...]:
         """Two show whether the job is deterministic."""
-        if scenario.recovery is not None and scenario.recovery.same_as_control is not None:
+        if scenario.recovery is not None and (scenario.faults or scenario.recovery.same_as_control is not None):
             return ("control", "control2")
         return ("control",) if self._options.control and scenario.faults else ()
 

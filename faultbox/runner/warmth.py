@@ -28,6 +28,11 @@ def reason_known_beforehand(scenario: Scenario, setup: Setup, interpreter: Inter
         return f"torch {interpreter.torch} is older than the warm start knows"
     if scenario.job.command is not None:
         return "job.command starts its own interpreter"
+    if scenario.recovery is not None and scenario.faults:
+        if scenario.recovery.downtime_seconds is not None and scenario.job.may_restart:
+            return "`downtime_seconds` counts the time that processes take to end and to start"
+        if scenario.job.min_nodes is not None:
+            return "which nodes an elastic job goes on with turns on the time that they take to start"
     return _variable_reason(scenario, setup, ())
 
 

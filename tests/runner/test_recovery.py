@@ -12,11 +12,27 @@ from tests.helpers import eventually, not_passed
 FOLDER = ROOT / "tests/scenarios/recovery"
 KILL, KILL_IN_SAVE = {"type": "kill-rank", "rank": 1, "step": 7}, {"type": "kill-rank", "rank": 0, "during": "save"}
 WANTED = {"restarts": 1, "resumed_from": 4, "lost_steps": {"at_most": 3}, "same_as_control": True}
+OWN_STORE = {"rendezvous": "c10d", "env": {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}}
+SLOW = pytest.mark.slow
+LOST = {
+    "average": "averaged copy (average)",
+    "buffers": "buffers",
+    "data": "data position",
+    "head": "optimizer state",
+    "net": "parameters",
+    "random": "random state",
+    "scaler": "gradient scaler",
+    "schedule": "learning-rate schedule",
+}
 
 
 def scenario(*args, faults=(KILL,), recovery=WANTED, script="train.py", **job):
     job = {"script": str(FOLDER / script), "args": args, "max_restarts": 1, "shared": ["checkpoints"], **job}
     return {"job": job, "faults": faults, "expect": [], "recovery": recovery}
+
+
+def stateful(*args, **keys):
+    return scenario(*args, script="stateful.py", **keys)
 
 
 def test_a_good_resume_passes_and_each_mistake_has_its_reason(run, faultbox, tmp_path):
@@ -25,12 +41,10 @@ def test_a_good_resume_passes_and_each_mistake_has_its_reason(run, faultbox, tmp
     good, again, forgets, unseeded = map(outcome.results.get, modes)
 
     assert [one["verdict"] for one in (good, again, forgets, unseeded)] == ["pass", "fail", "fail", "error"]
-    assert good["recovery"].pop("downtime_seconds") > 0
-    assert good["recovery"] == {"restarts": 1, "resumed_from": 4, "lost_steps": 2, "same_as_control": True}
+    figures = {"restarts": 1, "resumed_from": 4, "lost_steps": 2, "same_as_control": True, "not_restored": []}
+    assert good["recovery"] == figures | {"downtime_seconds": None}  # A warm launcher would have shortened it.
     assert again["problems"][0] == "resumed_from: it resumed from step 0, and 4 was expected"
-    assert forgets["problems"] == [
-        "same_as_control: the final parameters are not the control run's; they first differ at step 5"
-    ]
+    assert forgets["problems"] == ["same_as_control: it resumed from step 4 without the optimizer's state"]
     assert "not deterministic" in unseeded["problems"][0]
     assert all(
         "2 steps lost" in text
@@ -40,6 +54,61 @@ def test_a_good_resume_passes_and_each_mistake_has_its_reason(run, faultbox, tmp
         faultbox("replay", "out/forgets-optimizer", "--format=json").json["scenarios"][0]["problems"]
         == forgets["problems"]
     )
+
+
+@pytest.mark.parametrize("forgotten", [["average", "random"], pytest.param(sorted(LOST), marks=SLOW)], ids=len)
+def test_what_a_restart_lost_is_named(run, forgotten):
+    results = run({name: stateful(f"--forget={name}") for name in forgotten}).results
+    found = {name: (one["verdict"], one["recovery"]["not_restored"][:1]) for name, one in results.items()}
+    assert found == {name: ("fail", [LOST[name]]) for name in forgotten}
+
+
+def test_the_ways_that_jobs_save_and_restart(run):
+    in_a_collective = {"type": "kill-rank", "rank": 1, "op": "all_reduce", "occurrence": 3}
+    jobs = {
+        "accumulates-and-rehearses": stateful("--passes=3", "--rehearse"),
+        "saves-in-the-background": scenario("good", "sharded-async", **OWN_STORE),
+        "requeued": stateful("--plain-store", max_restarts=0, requeues=1, nodes=2, ranks_per_node=1),
+        "no-optimizer": scenario(script="no_optimizer.py", faults=[in_a_collective], recovery={"restarts": 1}),
+    }
+    assert not_passed(run(jobs)) == {}
+
+
+def test_the_examples_resume(faultbox, built_nccl):
+    assert not_passed(faultbox("run", ROOT / "examples/resuming", "--format=json")) == {}
+
+
+@SLOW
+def test_sharded_state_is_compared_on_fewer_nodes(run):
+    keys = {"faults": [{"type": "leave-node", "node": 1, "step": 7}], "nodes": 2, "min_nodes": 1, **OWN_STORE}
+    assert not_passed(run({mode: scenario(mode, "sharded", **keys) for mode in ("good", "forgets-optimizer")})) == {
+        "forgets-optimizer": ["same_as_control: it resumed from step 4 without the optimizer's state"]
+    }
+
+
+@pytest.mark.parametrize("rendezvous", ["static", "c10d"])
+def test_torchruns_own_store_is_stale_every_time(run, rendezvous):
+    (result,) = run({"job": stateful("--plain-store", rendezvous=rendezvous)}, "--repeat=2").results.values()
+    assert result["runs"] == {"fail": 2}
+    assert [one["kind"] for one in result["findings"] if one["role"] == "cause"] == ["stale-store"]
+
+
+def test_a_job_that_was_ruined_has_failed_though_a_later_fault_never_fired(run):
+    faults = [KILL, KILL | {"step": 1, "attempt": 1}]
+    (result,) = run({"job": stateful("--quit", faults=faults, recovery={}, max_restarts=2)}).results.values()
+    assert result["verdict"] == "fail"
+    assert result["problems"] == ["the job did not recover: it ended after step 6 of the control run's 12"]
+
+
+@SLOW
+def test_a_warm_first_attempt_changes_no_verdict_or_figure(run):
+    mistakes = ("--passes=1", "--plain-store", "--quit", *(f"--forget={name}" for name in LOST))
+    jobs = {mistake.strip("-").replace("=", "-"): stateful(mistake) for mistake in mistakes}
+    warm, cold = run(jobs).results, run(jobs, "--cold", "--out=cold").results
+    for name in jobs:
+        assert (warm[name]["warm"], cold[name]["warm"]) == (True, False)
+        assert warm[name]["verdict"] == cold[name]["verdict"], name
+        assert warm[name]["recovery"] == cold[name]["recovery"] | {"downtime_seconds": None}, name
 
 
 def test_only_a_job_that_renames_survives_a_kill_in_its_save(run):
@@ -58,9 +127,9 @@ def test_only_a_job_that_renames_survives_a_kill_in_its_save(run):
 @pytest.mark.parametrize(
     "job",
     [
-        pytest.param(scenario("good", backend="nccl"), id="ddp"),
+        pytest.param(stateful("--bf16", backend="nccl", ranks_per_node=4), id="bf16-on-four"),
         pytest.param(scenario("good", "sharded", backend="nccl"), id="fsdp"),
-        pytest.param(scenario(script="trainer.py", backend="nccl"), id="trainer", marks=pytest.mark.slow),
+        pytest.param(scenario(script="trainer.py", backend="nccl", **OWN_STORE), id="trainer", marks=SLOW),
     ],
 )
 def test_on_nccl(run, built_nccl, job):

@@ -42,6 +42,11 @@ def listeners(port: int) -> dict[str, str]:
     return {row[9]: _endpoint(row[1]).rpartition(":")[0] for row in rows}
 
 
+def listening_ports(pid: int) -> set[int]:
+    own = sockets_of([pid])
+    return {int(row[1].rpartition(":")[2], 16) for row in _sockets() if row[3] == _LISTEN and row[9] in own}
+
+
 def sockets_of(pids: Iterable[int]) -> set[str]:
     """The inodes of the sockets that these processes hold."""
     inodes = set()

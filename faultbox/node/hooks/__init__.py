@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..protocol import AGENT_VARIABLE
+from ..protocol import AGENT_VARIABLE, Message
 
 _patched = False
 
@@ -24,7 +24,20 @@ def patch_on_import() -> None:
 def install() -> None:
     """Join the job that this process's environment names, if there is one."""
     if AGENT_VARIABLE in os.environ:
-        from . import rank
+        from . import link, rank
 
         patch_on_import()
         rank.start()
+        if agent := link.connect():
+            _patch_for_restarts(agent.plan)
+
+
+def _patch_for_restarts(plan: Message) -> None:
+    if plan.get("may_restart"):
+        from . import restart_race
+
+        restart_race.patch_on_import()
+    if plan.get("observes_state"):
+        from .state import patches
+
+        patches.patch_on_import()

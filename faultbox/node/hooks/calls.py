@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from datetime import timedelta
 from typing import Any
 
@@ -14,8 +13,13 @@ from ..wrapping import hide_from_dynamo
 from . import link, rank
 from .actions import HookedCall
 from .after_import import after_import
-from .fingerprints import fingerprint, sketch
 from .points import hooked, pass_point
+from .restart_race import come_late
+from .state.fingerprints import local_values
+from .state.observer import parameters_of
+from .state.patches import observing
+
+_DDPS_FIRST_CALL = "_verify_param_shape_across_processes"
 
 
 def patch_on_import() -> None:
@@ -25,7 +29,6 @@ def patch_on_import() -> None:
     after_import("torch.optim.optimizer", _patch_optimizers)
     after_import("torch.autograd", _patch_backward)
     after_import("torch.nn.parallel.distributed", _patch_ddp)
-    after_import("torch.distributed.rendezvous", _patch_store)
     after_import("torch._dynamo", hide_from_dynamo)
 
 
@@ -74,26 +77,23 @@ def _collective(call: HookedCall) -> Any:
     if not call.by_torch:
         me.calls[call.op] += 1
         call = pass_point(me, call, me.calls[call.op])
+    come_late(me, "call")
     me.recorder.calls += 1
     return _wait_in(me, call)
-
-
-def _patch_store(rendezvous: Any) -> None:
-    rendezvous._create_c10d_store = hooked("store", rendezvous._create_c10d_store, _with_fresh_keys)
-
-
-def _with_fresh_keys(call: HookedCall) -> Any:
-    """torchrun's store outlives a restart, with the dead ranks' addresses in it. Whether a rank reads one is a race."""
-    store, attempt = call.run(), os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    is_stale = attempt != "0" and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
-    if is_stale and rank.current and rank.current.agent.plan.get("fresh_store"):
-        return sys.modules["torch.distributed"].PrefixStore(f"attempt{attempt}", store)
-    return store
 
 
 def _patch_ddp(module: Any) -> None:
     model = module.DistributedDataParallel
     model._ddp_init_helper = hooked(DDP, model._ddp_init_helper, _counted)
+    if hasattr(module, _DDPS_FIRST_CALL):
+        setattr(module, _DDPS_FIRST_CALL, hooked(DDP, getattr(module, _DDPS_FIRST_CALL), _late))
+
+
+def _late(call: HookedCall) -> Any:
+    """DDP makes its first call from C++."""
+    if rank.current is not None:
+        come_late(rank.current, "call")
+    return call.run()
 
 
 def _counted(call: HookedCall) -> Any:
@@ -104,31 +104,39 @@ def _counted(call: HookedCall) -> Any:
 
 def _step(call: HookedCall) -> Any:
     me = rank.current
-    if me is None or _only_creates_state():
+    if me is None or me.in_step or _only_creates_state(me, call):  # One optimizer may wrap another.
         return call.run()
     optimizer = call.args[0]
     me.steps[id(optimizer)] += 1
-    if me.steps[id(optimizer)] > me.calls[STEP]:  # A job with two optimizers takes one step when both do.
+    is_first = me.steps[id(optimizer)] > me.calls[STEP]  # A job with two optimizers takes one step when both do.
+    if is_first:
         me.calls[STEP] += 1
         me.recorder.calls += 1
         pass_point(me, HookedCall(STEP, lambda optimizer: None, (optimizer,), {}), me.calls[STEP])
-    if not me.agent.plan.get("fingerprints"):
-        return call.run()
-    before, result = fingerprint(optimizer), call.run()
-    which = list(me.steps).index(id(optimizer))
-    left = {"after": fingerprint(optimizer), "sketch": sketch(optimizer)}
-    link.report("stepped", step=me.calls[STEP], optimizer=which, before=before, **left)
+    if me.observer and is_first:
+        with observing(me) as observer:
+            observer.note_made("optimizer", optimizer)  # It may be older than this process's rank.
+            observer.before_step()
+    me.in_step = True
+    try:
+        result = call.run()
+    finally:
+        me.in_step = False
+    if me.observer:
+        with observing(me) as observer:
+            link.report("stepped", step=me.calls[STEP], **observer.after_step(optimizer, is_first))
     return result
 
 
-def _only_creates_state() -> bool:
-    """Before it loads an optimizer's state, torch has it take a step of no length."""
-    frame = sys._getframe()  # Walked by hand: dynamo would try to compile a helper of the standard library's.
-    for _ in range(8):
-        frame = frame.f_back or frame
-        if frame.f_code.co_name == "_init_optim_state":
-            return True
-    return False
+def _only_creates_state(me: rank.ThisRank, call: HookedCall) -> bool:
+    """To have a state to load into, frameworks let a new optimizer step on gradients of zero, with no pass before."""
+    optimizer, has_a_closure = call.args[0], any(map(callable, (*call.args[1:], *call.kwargs.values())))
+    if optimizer.state or has_a_closure:
+        return False
+    if me.has_passed_backward and any(group.get("lr", 1) for group in optimizer.param_groups):
+        return False
+    gradients = (one.grad for one in parameters_of(optimizer) if one.grad is not None)
+    return not any(local_values(gradient).any() for gradient in gradients)
 
 
 def _backward(call: HookedCall) -> Any:
@@ -137,7 +145,10 @@ def _backward(call: HookedCall) -> Any:
         return call.run()
     step, me.backward_step = me.backward_step, me.calls[STEP] + 1
     call = pass_point(me, call, me.backward_step if me.backward_step != step else 0)
-    me.in_backward = True
+    if me.observer:
+        with observing(me) as observer:
+            observer.note_backward(call.args[:1] or call.kwargs.get("tensors"))
+    me.in_backward = me.has_passed_backward = True
     try:
         return call.run()
     finally:
@@ -156,7 +167,11 @@ def _init(call: HookedCall) -> Any:
     timeout = call.argument("timeout") and call.argument("timeout").total_seconds()
     link.report("joining", env=relevant_variables(os.environ), world_size=call.argument("world_size"), timeout=timeout)
     at = point(INIT, me.calls[INIT])
-    return _make_group(me, call, me.hold(at).get("timeout") if at in me.points else None)
+    seconds = me.hold(at).get("timeout") if at in me.points else None
+    come_late(me, INIT)
+    result = _make_group(me, call, seconds)
+    link.report("joined")
+    return result
 
 
 def _new_group(call: HookedCall) -> Any:

@@ -14,13 +14,17 @@ from ..collect.inventory import relevant_variables
 from ..protocol import EARLY_EXIT, Message
 from . import link, modules
 from .recorder import Recorder, offer_stacks
+from .state.observer import Observer
 
 _TAKEN = "FAULTBOX_RANK_TAKEN"  # Tells a rank's own children, which inherit RANK, that they are not that rank.
 
 
 class ThisRank:
     def __init__(self, number: int, agent: link.Link) -> None:
-        self.agent = agent
+        self.number, self.agent = number, agent
+        self.observer = Observer(number) if agent.plan.get("observes_state") else None
+        self.came_late: set[str] = set()
+        self.has_passed_backward = self.in_step = False
         self.points = set(agent.plan.get("points", ()))
         self.calls: dict[str, int] = defaultdict(int)
         self.steps: dict[int, int] = defaultdict(int)  # Of each optimizer.

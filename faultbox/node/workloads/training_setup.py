@@ -11,6 +11,7 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -29,12 +30,21 @@ def start(args: argparse.Namespace) -> torch.device:
     if args.noisy:
         use_legacy_settings()
     if args.backend == "gloo":
-        dist.init_process_group("gloo")
+        dist.init_process_group("gloo", **keys_of_this_attempt())
         return torch.device("cpu")
     device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
     torch.cuda.set_device(device)
-    dist.init_process_group("nccl", device_id=device)
+    dist.init_process_group("nccl", device_id=device, **keys_of_this_attempt())
     return device
+
+
+def keys_of_this_attempt() -> dict[str, Any]:
+    """The static rendezvous keeps one store through all restarts, with the dead ranks' addresses in it."""
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    if attempt == "0" or os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+        return {}
+    store, rank, world_size = next(dist.rendezvous("env://"))
+    return {"store": dist.PrefixStore(f"attempt{attempt}", store), "rank": rank, "world_size": world_size}
 
 
 def build_extension() -> None:

@@ -1,0 +1,140 @@
+"""What one rank knows of its training, and the report that it makes of each step.
+
+All is taken before the gradients are applied. Their sum is the only thing that a correct restart may round otherwise.
+"""
+
+from __future__ import annotations
+
+import random
+import sys
+import weakref
+from typing import Any, Callable, Iterable
+
+from ...protocol import Part, RankFingerprint, StepReport
+from .averages import find_copies
+from .fingerprints import fingerprint, local_values, sketch
+
+_SCHEDULE = ("last_epoch", "num_bad_epochs")
+
+
+class Observer:
+    def __init__(self, rank: int) -> None:
+        self._rank = rank
+        self._made: dict[str, list[weakref.ref[Any]]] = {"optimizer": [], "scheduler": [], "scaler": []}
+        self._models: dict[int, Any] = {}  # The outermost modules of this step's forward passes.
+        self._called: set[int] = set()  # Every module that has run with gradients on.
+        self._inputs: list[Any] = []  # Since the last backward pass.
+        self._parts: dict[str, RankFingerprint] = {}
+        self._sketches: dict[str, list[float]] = {}
+
+    def note_made(self, kind: str, made: Any) -> None:
+        if not any(one is made for one in self._living(kind)):
+            self._made[kind].append(weakref.ref(made))
+
+    def note_call(self, module: Any) -> None:
+        self._called.add(id(module))
+
+    def note_forward(self, model: Any, args: Any, kwargs: Any) -> None:
+        torch = sys.modules["torch"]
+        if not self._models:
+            self._parts[Part.BUFFERS] = fingerprint(_buffers([model]))
+            if self._rank:  # A job saves rank 0's, which DDP is about to send to the others.
+                self._parts[Part.BUFFERS].update({"whole": [], "shards": 0})
+        self._models[id(model)] = model
+        given = torch.utils._pytree.tree_leaves((args, kwargs))
+        self._inputs += [local_values(one).clone() for one in given if torch.is_tensor(one) and not one.requires_grad]
+
+    def note_backward(self, losses: Any) -> None:
+        torch = sys.modules["torch"]
+        self._parts[Part.LOSS] = fingerprint(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(losses)))
+        if self._inputs:
+            self._record(Part.DATA, self._inputs)
+            self._inputs = []
+        for name, tensors in find_copies(self._parameters(), self._is_trained).items():
+            self._record(f"{Part.COPY}{name}", tensors)
+
+    def before_step(self) -> None:
+        groups = [group for optimizer in self._living("optimizer") for group in optimizer.param_groups]
+        self._parts.update(self._left())
+        self._parts[Part.RATES] = fingerprint(rate for group in groups for rate in _rates(group))
+        schedulers = sorted([getattr(one, name, 0) for name in _SCHEDULE] for one in self._living("scheduler"))
+        self._parts[Part.SCHEDULE] = fingerprint(schedulers)
+        scalers = [one for one in self._living("scaler") if one._scale is not None]
+        self._parts[Part.SCALER] = fingerprint(each for one in scalers for each in (one._scale, one._growth_tracker))
+
+    def after_step(self, optimizer: Any, is_first: bool) -> StepReport:
+        """A step that is given a closure makes its passes inside, so what those bring is taken only now."""
+        trained = self._parameters()
+        gradients = [one.grad for one in parameters_of(optimizer) if one.grad is not None]
+        self._record(Part.GRADIENT, gradients)
+        if is_first:
+            models, known = list(self._models.values()), set(map(id, trained))
+            self._parts[Part.BUFFERS_IN_USE] = fingerprint(_buffers(models))
+            others = (one for model in models for one in model.parameters() if id(one) not in known)
+            self._parts[Part.FROZEN] = fingerprint(others)
+            self._parts.update(
+                (f"{Part.RANDOM}{name}", fingerprint([state()])) for name, state in _generators().items()
+            )
+        report: StepReport = {
+            "parts": self._parts if is_first else {Part.GRADIENT: self._parts[Part.GRADIENT]},
+            "sketches": self._sketches if is_first else {Part.GRADIENT: self._sketches[Part.GRADIENT]},
+            "left": self._left(),
+            "is_finite": all(bool(local_values(one).isfinite().all()) for one in trained),
+        }
+        self._parts, self._sketches, self._models, self._inputs = {}, {}, {}, []
+        return report
+
+    def _record(self, part: str, tensors: list[Any]) -> None:
+        self._parts[part], self._sketches[part] = fingerprint(tensors), sketch(tensors, self._rank)
+
+    def _living(self, kind: str) -> list[Any]:
+        return [one for one in (reference() for reference in self._made[kind]) if one is not None]
+
+    def _parameters(self) -> list[Any]:
+        return list({id(one): one for each in self._living("optimizer") for one in parameters_of(each)}.values())
+
+    def _left(self) -> dict[str, RankFingerprint]:
+        """What a step changes, and the next must find."""
+        states = (each.state.get(one, {}) for each in self._living("optimizer") for one in parameters_of(each))
+        values = (state[key] for state in states for key in sorted(state, key=str))
+        return {Part.PARAMETERS: fingerprint(self._parameters()), Part.OPTIMIZER: fingerprint(_numbers(values))}
+
+    def _is_trained(self, module: Any) -> bool:
+        was_called = any(id(one) in self._called for one in module.modules())
+        return was_called and any(one.requires_grad for one in module.parameters())
+
+
+def parameters_of(optimizer: Any) -> list[Any]:
+    return [one for group in optimizer.param_groups for one in group["params"]]
+
+
+def _numbers(values: Iterable[Any]) -> list[Any]:
+    torch = sys.modules["torch"]
+    leaves = torch.utils._pytree.tree_leaves(list(values))
+    return [one for one in leaves if torch.is_tensor(one) or type(one) in (int, float)]
+
+
+def _rates(group: dict[str, Any]) -> list[Any]:
+    """What schedules change."""
+    return _numbers(group.get(key) for key in ("lr", "momentum", "betas", "weight_decay"))
+
+
+def _buffers(models: list[Any]) -> list[Any]:
+    """Those that belong in a checkpoint."""
+    return [
+        buffer
+        for model in models
+        for module in model.modules()
+        for name, buffer in module._buffers.items()
+        if buffer is not None and name not in module._non_persistent_buffers_set
+    ]
+
+
+def _generators() -> dict[str, Callable[[], Any]]:
+    torch, numpy = sys.modules["torch"], sys.modules.get("numpy.random")
+    generators = {"torch": torch.get_rng_state, "python": random.getstate}
+    if torch.cuda.is_initialized():
+        generators["cuda"] = torch.cuda.get_rng_state
+    if numpy is not None:
+        generators["numpy"] = lambda: [numpy.get_state()[1].tobytes(), numpy.get_state()[2]]
+    return generators
