@@ -59,7 +59,7 @@ class Observer:
         self._parts[Part.RATES] = fingerprint(rate for group in groups for rate in _rates(group))
         schedulers = sorted([getattr(one, name, 0) for name in _SCHEDULE] for one in self._living("scheduler"))
         self._parts[Part.SCHEDULE] = fingerprint(schedulers)
-        scalers = [one for one in self._living("scaler") if one._scale is not None]
+        scalers = [one for one in self._living("scaler") if one.is_enabled() and one._scale is not None]
         self._parts[Part.SCALER] = fingerprint(each for one in scalers for each in (one._scale, one._growth_tracker))
 
     def after_step(self, optimizer: Any, is_first: bool) -> StepReport:
