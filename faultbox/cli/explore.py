@@ -41,12 +41,13 @@ def explore(
     from faultbox.cli import live_status
     from faultbox.cli.verdicts import Verdicts, make_grader
     from faultbox.explore import campaign
-    from faultbox.report.results import print_verdicts_by_fault
+    from faultbox.report.results import print_left_out, print_verdicts_by_fault
     from faultbox.runner import Options, Suite, default_out
     from faultbox.runner.run import INTERRUPTED
     from faultbox.scenario.loading import load_one
 
-    base, types = load_one(path), [name for names in only or () for name in names.split(",")]
+    written, types = load_one(path), [name for names in only or () for name in names.split(",")]
+    base = campaign.explored(written)
     campaign.check_types(types)
     seed = random.randrange(1_000_000) if seed is None else seed
     verdicts = Verdicts(output=output, verbose=verbose, junit=junit, html=html, match=match, name_width=24)
@@ -63,22 +64,28 @@ def explore(
     )
     grader, failures = make_grader(rules, detector, detector_timeout, labels, match, evidence), []
     options.notify(f"seed: {seed}")  # Now, since a campaign may be killed.
+    if keys := ", ".join(campaign.unchecked_keys(written)):
+        options.notify(f"Not checked as written, since they hold only for the scenario's own faults: {keys}.")
+    left_out: dict[str, str] = {}
+    shrunk: list[Path] = []
     with Suite(options, grader, [base]) as suite, live_status.stopping_on_signals(suite) as signals:
         if budget is not None:
             (timer := threading.Timer(budget, suite.start_no_more)).daemon = True
             timer.start()
         with live_status.shown(suite, verdicts, runs):
-            known = campaign.learn(base, suite)
-            if known is None:
+            if (known := campaign.learn(base, suite)) is None:
                 options.notify("Stopped before the job had run once with no fault, so nothing was drawn.")
-            elif known.saves_lastingly:
-                options.notify(campaign.SAVES_ARE_SPARED)
-            scenarios = campaign.draw_runs(base, known, types, seed, runs) if known else []
-            for scenario, result in zip(scenarios, suite.run(scenarios), strict=True):
-                if INTERRUPTED not in result.problems:
-                    verdicts.add(result)
-                    failures += [(scenario, result)] if result.verdict == "fail" else []
-            shrunk = list(campaign.shrink_all(failures, suite, options.out, lambda: suite.starts_more))
+            else:
+                if known.saves_lastingly:
+                    options.notify(campaign.SAVES_ARE_SPARED)
+                deck = campaign.deck_for(base, known, types)
+                scenarios, left_out = deck.deal(seed, runs), deck.left_out
+                for scenario, result in zip(scenarios, suite.run(scenarios), strict=True):
+                    if INTERRUPTED not in result.problems:
+                        verdicts.add(result)
+                        failures += [(scenario, result)] if result.verdict == "fail" else []
+                shrunk += campaign.shrink_all(failures, deck, suite, options.out, lambda: suite.starts_more)
     print_verdicts_by_fault(verdicts.results, verdicts.console)
-    code = verdicts.finish(options.out, seed=seed, shrunk=list(map(str, shrunk)))
+    print_left_out(left_out, verdicts.console)
+    code = verdicts.finish(options.out, seed=seed, shrunk=list(map(str, shrunk)), left_out=left_out)
     raise typer.Exit(128 + signals[0] if signals else code)

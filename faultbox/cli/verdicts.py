@@ -98,8 +98,8 @@ class Verdicts:
         self.results.append(result)
         self.console.print(Text("\n").join(result_lines(result, min(self.name_width, 48), self.verbose)))
 
-    def finish(self, out: Path | None = None, **more: int | list[str]) -> int:
-        """The exit code. `more` is printed last, and added to the JSON."""
+    def finish(self, out: Path | None = None, **more: int | list[str] | dict[str, str]) -> int:
+        """The exit code. `more` is added to the JSON and, except for a mapping, printed last."""
         scores = scorecard(self.results, self.match.value) if self.with_scorecard else None
         objections = self._objections()
         self.console.print()
@@ -114,7 +114,7 @@ class Verdicts:
         if out is not None and any(result.bundle for result in self.results):
             self.console.print(Text(f"bundles: {for_reader(str(out))}", "dim"))
         for name, values in more.items():
-            for value in values if isinstance(values, list) else [values]:
+            for value in [] if isinstance(values, dict) else values if isinstance(values, list) else [values]:
                 self.console.print(Text(f"{name}: {for_reader(str(value))}"))
         if self.output is Format.json:
             extras = {"scorecard": scores} if scores is not None else {}

@@ -9,20 +9,24 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from faultbox.bundle.records import Result
-from faultbox.explore.draws import KnownJob, draw, types_that_can_hurt
-from faultbox.explore.scenarios import scenario_with
+from faultbox.explore.draws import Deck
+from faultbox.explore.imports import imports_of
+from faultbox.explore.recovering import for_any_moment
 from faultbox.explore.shrinking import shrink
-from faultbox.faults import Need, fault_types
+from faultbox.faults import KnownJob, Need, fault_types
+from faultbox.faults.kill_rank import KillRank
 from faultbox.model.recovery import Recovery
+from faultbox.node.workloads.training_arguments import calls_in_a_step
 from faultbox.plumbing.errors import HarnessError, InputError, did_you_mean
 from faultbox.plumbing.outputs import keep
 from faultbox.runner import Suite
 from faultbox.runner.run import INTERRUPTED
-from faultbox.scenario import Scenario
+from faultbox.scenario import Scenario, workloads
 from faultbox.scenario.writing import as_yaml
 
 LEARNING, SHRUNK = "control", "shrunk"
 MOST_TRIES = 24  # To shrink one failure.
+_OF_ANY_TORCH = {"jinja2": ["Environment", "Template"]}  # torch depends on it, and does not load it at the start.
 SAVES_ARE_SPARED = (
     "The job saves to a file that outlives the run, so no fault is drawn that could damage it. "
     "To explore those too, have it save by a relative path."
@@ -35,12 +39,25 @@ def check_types(names: Iterable[str]) -> None:
             raise InputError(f"--only: unknown fault {name!r}; {did_you_mean(name, fault_types())}")
 
 
+def explored(base: Scenario) -> Scenario:
+    """What the runs have in common."""
+    if base.recovery is None:  # With nothing to judge them by, restarts would only hide the faults.
+        return dataclasses.replace(base, job=replace(base.job, max_restarts=0))
+    return dataclasses.replace(base, recovery=for_any_moment(base.recovery))
+
+
+def unchecked_keys(base: Scenario) -> list[str]:
+    """Those of `recovery` that the runs are not held to as they are written."""
+    if (wanted := base.recovery) is None:
+        return []
+    kept = for_any_moment(wanted)
+    return [key for key in Recovery.__struct_fields__ if getattr(wanted, key) != getattr(kept, key)]
+
+
 def learn(base: Scenario, suite: Suite) -> KnownJob | None:
     """Run the job with no fault. None if that run was interrupted, or never began."""
-    # With no `recovery` to judge them by, restarts would only hide the faults.
-    job = base.job if base.recovery is not None else replace(base.job, max_restarts=0)
     recovery = None if base.recovery is None else Recovery()
-    healthy = dataclasses.replace(base, name=LEARNING, job=job, faults=(), expect=(), known_gap=None, recovery=recovery)
+    healthy = dataclasses.replace(base, name=LEARNING, faults=(), expect=(), known_gap=None, recovery=recovery)
     (result,) = suite.run([healthy], keeps_calls=True)
     if suite.is_stopped or INTERRUPTED in result.problems:
         return None
@@ -48,30 +65,42 @@ def learn(base: Scenario, suite: Suite) -> KnownJob | None:
         where = f" (see {result.bundle})" if result.bundle else ""
         what = "does not end well" if result.verdict == "fail" else "could not be run here"
         raise HarnessError(f"the job {what} with no fault injected: {'; '.join(result.problems)}{where}")
-    offers = set(suite.runtime.offers) | ({Need.CUDA} if result.backend == "nccl" else set())
-    offers |= set() if result.collectives == "stand-in" else {Need.TRANSPORT}
-    job = replace(job, backend="nccl" if result.backend == "nccl" else "gloo")
-    return KnownJob(job, {int(rank): calls for rank, calls in result.seen.items()}, frozenset(offers), base.recovery)
+    return known_from(base, result, suite.runtime.offers)
 
 
-def draw_runs(base: Scenario, known: KnownJob, only: Collection[str], seed: int, runs: int) -> list[Scenario]:
-    possible = types_that_can_hurt(known)
-    if impossible := sorted(set(only) - set(possible)):
-        raise InputError(
-            f"--only: {impossible[0]} is not drawn for this job; these are: {', '.join(possible) or 'none'}"
-        )
-    if not possible:
-        remedy = "; `recovery` needs `max_restarts`, or several nodes" if base.recovery is not None else ""
-        raise InputError(f"{base.path}: the job makes too few steps and collectives for any fault to be drawn{remedy}")
-    draws = (draw(known, only or possible, seed, number) for number in range(1, runs + 1))
-    return [
-        dataclasses.replace(scenario_with(base, known.job, faults), name=f"{number:04}-{faults[0]['type']}")
-        for number, faults in enumerate(draws, 1)
-    ]
+def known_from(base: Scenario, control: Result, runtime_offers: Collection[Need]) -> KnownJob:
+    is_offered = {
+        Need.CUDA: control.backend == "nccl",
+        Need.NCCL: control.collectives == "nccl",
+        Need.REAL_GPU: control.gpu_mode in ("real", "shared"),
+        Need.TRANSPORT: control.collectives != "stand-in",
+    }
+    offers = frozenset({*runtime_offers, *filter(is_offered.get, is_offered)})
+    job = replace(base.job, backend="nccl" if control.backend == "nccl" else "gloo")
+    calls = {int(rank): calls for rank, calls in control.seen.items()}
+    if job.is_users_own:
+        return KnownJob(job, calls, offers, imports_of(base.script))
+    # A built-in workload makes the calls, and imports the modules, that a fault asks for.
+    args = workloads.check_arguments(job)
+    for rank, made in calls.items():
+        asked = calls_in_a_step(job.workload or "ddp", args, rank)
+        calls[rank] = {op: count * args.steps for op, count in asked.items()} | made
+    return KnownJob(job, calls, offers, _OF_ANY_TORCH)
+
+
+def deck_for(base: Scenario, known: KnownJob, only: Collection[str]) -> Deck:
+    deck = Deck(base, known, only)
+    if only and deck.left_out:
+        name, reason = next(iter(deck.left_out.items()))
+        raise InputError(f"--only: {name} is not drawn for this job: {reason}")
+    if not deck.types:
+        reason = deck.left_out[KillRank.type()]
+        raise InputError(f"{base.path}: no fault can be drawn for this job, not even {KillRank.type()}: {reason}")
+    return deck
 
 
 def shrink_all(
-    failures: Sequence[tuple[Scenario, Result]], suite: Suite, out: Path, may_go_on: Callable[[], bool]
+    failures: Sequence[tuple[Scenario, Result]], deck: Deck, suite: Suite, out: Path, may_go_on: Callable[[], bool]
 ) -> Iterator[Path]:
     """With no time left, a failure is written as it was drawn. Those that come to the same are written once."""
     tried: dict[str, Result] = {}
@@ -83,7 +112,7 @@ def shrink_all(
 
     written = set()
     for scenario, result in failures:
-        smallest = shrink(scenario, scenario_with, partial(fails_like, result), MOST_TRIES)
+        smallest = shrink(scenario, deck.rebuild, partial(fails_like, result), MOST_TRIES)
         if (text := as_yaml(smallest)) not in written:
             written.add(text)
             yield _write(smallest, tried.get(text, result), out / SHRUNK / f"{scenario.name}.yaml")

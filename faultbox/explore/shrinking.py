@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec.structs import replace
 
-from faultbox.explore.draws import Keys
+from faultbox.faults import Keys
 from faultbox.model.job import Invalid, Job
 from faultbox.scenario import Scenario
 

@@ -9,11 +9,29 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from faultbox.faults.base import Fault, MidRunFault, NotFired, RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys, NotDrawn, Traces, WayBack, require
+from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
 from faultbox.model.needs import Need
 from faultbox.plumbing.errors import InputError
 
-__all__ = ["Fault", "MidRunFault", "Need", "NotFired", "RankFault", "Setup", "Stage", "fault_types"]
+__all__ = [
+    "Dice",
+    "Fault",
+    "Keys",
+    "KnownJob",
+    "MidRunFault",
+    "Need",
+    "NotDrawn",
+    "NotFired",
+    "RankFault",
+    "Setup",
+    "Stage",
+    "Traces",
+    "WayBack",
+    "fault_types",
+    "require",
+]
 
 
 @cache

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage, need_peers, nodes_awaited
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, Job
 
@@ -28,3 +29,9 @@ class AbsentNode(Fault, tag="absent-node", kw_only=True, frozen=True):
         if not any(nodes_awaited(stage, node) >= stage.job.nodes for node in others):
             raise NotFired(f"no launcher or rank counted on node {self.node}")
         return f"nothing ran on node {self.node}, which the others counted on"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_all_nodes()
+        dice.require_launch_by("NNODES")
+        return {"node": dice.node(first=1)}

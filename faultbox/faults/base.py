@@ -7,14 +7,23 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 import tenacity
 from msgspec import Struct
 
+from faultbox.faults.drawing import MOMENT_KEYS, Dice, Keys, Traces, WayBack, require
+from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
 from faultbox.model.evidence import Node
 from faultbox.model.job import Count, Index, Invalid, Job, Seconds
+from faultbox.model.kinds import Depth, kind_named
 from faultbox.model.needs import Need
 from faultbox.model.pods import Pod
 from faultbox.node import protocol
 from faultbox.plumbing.errors import did_you_mean
 from faultbox.runtimes.contract import Platform
+
+OPS_WITH_TENSORS = ("all_reduce", "broadcast", "all_gather")
+_WAYS_BACK_FROM = {
+    **dict.fromkeys(("rank-killed", "rank-crashed", "user-exception", "gpu-out-of-memory"), WayBack.RESTART),
+    "rank-stalled": WayBack.TIMEOUT,
+}
 
 
 class NotFired(Exception):
@@ -73,7 +82,7 @@ class Fault(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True, omit_
 
     finding: ClassVar[str] = ""  # The kind that a detector should report.
     needs: ClassVar[frozenset[Need]] = frozenset()
-    example: ClassVar[dict[str, Any]] = {}  # Keys for `faultbox new`, where no shipped scenario shows the fault.
+    example: ClassVar[dict[str, Any]] = {}  # Keys for `faultbox new` and `explore` to start from.
 
     @classmethod
     def type(cls) -> str:
@@ -99,6 +108,29 @@ class Fault(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True, omit_
     def confirm(self, stage: Stage) -> str:
         """Once the evidence has closed: the effect in words, or `NotFired`."""
         raise NotImplementedError
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        """Keys with which it can hurt that job, or `NotDrawn`. Those that `check` refuses are drawn again."""
+        places = {"rank": dice.rank, "node": dice.node}
+        return cls.example | {name: place() for name, place in places.items() if name in cls.__struct_fields__}
+
+    def traces(self, known: KnownJob) -> Traces:
+        """What `explore` expects of the finding in that job."""
+        rank, node = getattr(self, "rank", None), getattr(self, "node", None)
+        if rank is not None:
+            return Traces(ranks=[rank])
+        return Traces(nodes=None if node is None or not self.shows_its_node else [node])
+
+    @property
+    def shows_its_node(self) -> bool:
+        """A broken path has two ends, and a node that never joined leaves no trace."""
+        return self.finding not in ("network-failure", "rendezvous-unreachable", "missing-ranks")
+
+    @property
+    def way_back(self) -> WayBack | None:
+        """None if a correct job need not get over it."""
+        return None
 
 
 class MidRunFault(Fault, kw_only=True, frozen=True):
@@ -161,8 +193,36 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
             raise Invalid("op", f"unknown op {self.op!r}; {did_you_mean(self.op, protocol.OPS)}")
 
     def arrange(self, setup: Setup) -> None:
-        if self.op in ("all_reduce", "broadcast", "all_gather") and setup.job.workload != "pipeline":
+        if self.op in OPS_WITH_TENSORS and setup.job.workload != "pipeline":
             setup.workload_args.append("--metrics")
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        keys = {key: value for key, value in super().draw(dice).items() if key not in MOMENT_KEYS}
+        if cls.shows_only_in_peers():
+            dice.require_peers()
+        return keys | cls.draw_moment(dice)
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        """Of the same sort as in the `example`, since the fault may work in no other."""
+        if "op" in cls.example:
+            return dice.call([cls.example["op"]])
+        if "during" in cls.example:
+            return {key: value for key, value in dice.save().items() if key in cls.__struct_fields__}
+        if "step" in cls.example:
+            if cls.shows_only_in_peers():
+                dice.require_peers(in_every_step=True)
+            return dice.step()
+        return dice.moment(peers_must_wait=cls.shows_only_in_peers())
+
+    @classmethod
+    def shows_only_in_peers(cls) -> bool:
+        return kind_named(cls.finding).depth >= Depth.BETWEEN_RANKS
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return WayBack.WAIT if self.lasts and self.finding in ("rank-stalled", "network-failure") else None
 
 
 class RankFault(MidRunFault, kw_only=True, frozen=True):
@@ -172,6 +232,10 @@ class RankFault(MidRunFault, kw_only=True, frozen=True):
 
     def culprits(self, job: Job) -> Sequence[int]:
         return [self.rank]
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return None if self.spoils_values else super().way_back or _WAYS_BACK_FROM.get(self.finding)
 
     def reported(self, stage: Stage, effect: str, otherwise: str) -> dict[str, Any]:
         for report in stage.reports(effect):
@@ -201,11 +265,16 @@ class StepFault(RankFault, kw_only=True, frozen=True):
             raise Invalid("step", f"{self.type()} changes one step: give `step`, and no `op`")
         super().check(job)
 
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        return dice.step()
+
 
 class CallFault(RankFault, kw_only=True, frozen=True):
     """A fault in one call of one rank, which therefore needs an `op` and peers."""
 
     goes_on = True
+    changes: ClassVar[tuple[str, ...]] = protocol.OPS  # The ops in which it is drawn.
 
     def check(self, job: Job) -> None:
         if self.op is None or self.step is not None:
@@ -213,6 +282,19 @@ class CallFault(RankFault, kw_only=True, frozen=True):
         if job.world_size == 1:
             raise Invalid("rank", f"{self.type()} is no fault in a job of one rank")
         super().check(job)
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        dice.require_no_lasting_save()  # NCCL may pair two calls that do not belong together.
+        keys = dice.call(cls.changes)
+        require(not dice.known.most(protocol.in_group_of(1, keys["op"])), "the call may be in a group of one rank")
+        return keys
+
+    def traces(self, known: KnownJob) -> Traces:
+        """Of two ranks that differ, only an earlier step shows which is right."""
+        op = self.op or ""
+        shows_who = known.has_a_majority(op) or known.has_a_precedent(op, self.occurrence)
+        return Traces(ranks=[self.rank] if shows_who else None)
 
 
 class NetworkFault(MidRunFault, kw_only=True, frozen=True):
@@ -234,8 +316,22 @@ class NetworkFault(MidRunFault, kw_only=True, frozen=True):
         super().check(job)
         need_peers(self, job)
 
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        keys = {key: value for key, value in super().draw(dice).items() if key != "for_seconds"}
+        return keys | dice.outage()
+
     def peers(self, stage: Stage) -> list[str]:
         return [address for node, address in enumerate(stage.addresses) if node != self.node]
+
+
+class DegradedLink(NetworkFault, kw_only=True, frozen=True):
+    """A link that still carries some packets. It fails a job only by a timeout."""
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        require(not dice.must_recover, "it may have passed before it meets a packet")
+        return super().draw(dice) | {"timeout": dice.job.timeout or 2}
 
 
 def in_mid_run(faults: Sequence[Fault]) -> list[MidRunFault]:

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage, need_peers, reaches
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Job
 from faultbox.model.needs import Need
@@ -22,3 +23,9 @@ class BlockPort(Fault, tag="block-port", kw_only=True, frozen=True):
         if reaches(stage, 1, 0, stage.addresses[0], stage.master_port) or not reaches(stage, 1, 0, stage.addresses[0]):
             raise NotFired(f"the firewall does not drop port {stage.master_port}, and that alone")
         return f"node 1 reaches node 0, but not on port {stage.master_port}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_all_nodes()
+        dice.require_launch_by("MASTER_PORT")
+        return {}

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index
 from faultbox.plumbing.errors import Skip
@@ -22,3 +23,8 @@ class BreakCompiler(Fault, tag="break-compiler", kw_only=True, frozen=True):
         if not (count := stage.call(self.node, "failed_compilations")):
             raise NotFired(f"no compiler failed on node {self.node}")
         return f"a compiler on node {self.node} failed for want of headers, {count} times"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        require(not dice.job.is_users_own, "nothing shows that the job compiles anything")
+        return super().draw(dice)

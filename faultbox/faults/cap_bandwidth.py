@@ -2,11 +2,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import NetworkFault, NotFired, Stage
+from faultbox.faults.base import DegradedLink, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.model.job import Seconds
 
 
-class CapBandwidth(NetworkFault, tag="cap-bandwidth", kw_only=True, frozen=True):
+class CapBandwidth(DegradedLink, tag="cap-bandwidth", kw_only=True, frozen=True):
     """A node sends no faster than `rate_kbit`. With `timeout`, collectives get that many seconds from then on."""
 
     rate_kbit: Annotated[int, Meta(ge=1, le=10_000_000)]
@@ -28,3 +29,7 @@ class CapBandwidth(NetworkFault, tag="cap-bandwidth", kw_only=True, frozen=True)
 
     def heal(self, stage: Stage) -> None:
         stage.call(self.node, "lift_cap", name=stage.interfaces[self.node])
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | {"rate_kbit": 1}  # Nothing shows how much the job sends.

@@ -1,6 +1,7 @@
 from typing import Literal
 
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys, NotDrawn
 from faultbox.model.job import Index, Invalid, Job
 from faultbox.node import protocol
 
@@ -37,3 +38,7 @@ class CorruptCheckpoint(RankFault, tag="corrupt-checkpoint", kw_only=True, froze
         file = self.reported(stage, "file-damaged", "wrote no file that could be damaged")
         where = "" if self.how == "emptied" else " from its middle on"
         return f"{file['name']}, of {file['size']} bytes, was {self.how}{where}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        raise NotDrawn("it hurts only after a second fault, and a correct job need not get over both")

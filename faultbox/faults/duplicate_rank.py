@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, Invalid, Job
 
@@ -26,3 +27,9 @@ class DuplicateRank(Fault, tag="duplicate-rank", kw_only=True, frozen=True):
         if len(claims) < 2:
             raise NotFired(f"two processes did not both join as rank {self.same_as}")
         return f"the process that was started as rank {self.rank} joined as rank {self.same_as} too"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_peers()
+        dice.require_launch_by()
+        return {"rank": dice.rank(), "same_as": dice.rank()}

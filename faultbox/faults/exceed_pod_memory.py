@@ -3,6 +3,8 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from faultbox.faults.base import NotFired, RankFault, Stage
+from faultbox.faults.drawing import Traces, WayBack
+from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
 from faultbox.model.needs import Need
 from faultbox.model.pods import OUT_OF_MEMORY
@@ -34,3 +36,11 @@ class ExceedPodMemory(RankFault, tag="exceed-pod-memory", kw_only=True, frozen=T
         if not any(one.ended and one.ended.reason == OUT_OF_MEMORY for one in pod.containers):
             raise NotFired(f"Kubernetes does not say that pod {pod.name} ran out of memory: {pod.account}")
         return f"pod {pod.name} met its limit of {self.limit_mib} MiB after {self.moment}, and the kernel killed in it"
+
+    def traces(self, known: KnownJob) -> Traces:
+        """The kernel may kill every process in the container."""
+        return Traces(nodes=[known.job.node_of(self.rank)])
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return None  # The pod is not started again.

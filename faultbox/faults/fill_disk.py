@@ -4,6 +4,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults.base import MidRunFault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, Job
 from faultbox.model.needs import Need
@@ -43,3 +44,11 @@ class FillDisk(MidRunFault, tag="fill-disk", kw_only=True, frozen=True):
             raise NotFired(f"the working folder of node {self.node} still has {free} bytes free")
         when = f" from {self.moment} on" if self.waits_for_a_moment else ""
         return f"the working folder of node {self.node} has no space left{when}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        job = dice.job
+        if job.is_users_own:  # Nothing shows when it saves.
+            require(not job.shared, "the job may save only to its `shared` folders, which stay as they are")
+            return {"node": job.node_of(dice.saver())}
+        return super().draw(dice) if dice.pick((True, False)) else {"node": dice.node()}

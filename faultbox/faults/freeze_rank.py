@@ -1,6 +1,7 @@
 import signal
 
 from faultbox.faults.base import NotFired, RankFault, Stage, wait_until
+from faultbox.faults.drawing import Dice, Keys, WayBack
 from faultbox.model.job import Seconds
 
 
@@ -24,3 +25,11 @@ class FreezeRank(RankFault, tag="freeze-rank", kw_only=True, frozen=True):
 
     def heal(self, stage: Stage) -> None:
         self.send(stage, signal.SIGCONT)
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | dice.pick((dice.outage(), {}))
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return WayBack.WAIT if self.lasts else WayBack.TIMEOUT_AND_KILL

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, Invalid, Job
 from faultbox.model.needs import Need
@@ -28,3 +29,8 @@ class HideGpus(Fault, tag="hide-gpus", kw_only=True, frozen=True):
         if seen > self.visible:
             raise NotFired(f"torch still counts {seen} GPUs on node {self.node}")
         return f"torch counts {seen} of {stage.job.gpus} GPUs on node {self.node}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        visible = dice.pick(range(1, dice.job.ranks_per_node), "each node has only one rank")
+        return {"node": dice.node(), "visible": visible}

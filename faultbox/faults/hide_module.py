@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, ModuleName
 from faultbox.plumbing.text import numbered
@@ -22,3 +23,7 @@ class HideModule(Fault, tag="hide-module", kw_only=True, frozen=True):
         if not nodes:
             raise NotFired(f"{self.module} is not installed, or the job never imported it")
         return f"{self.module} was looked for and not found on {numbered('node', nodes)}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return {"node": dice.node(), "module": dice.module()}

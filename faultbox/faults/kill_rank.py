@@ -1,6 +1,7 @@
 import signal
 
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys
 
 
 class KillRank(RankFault, tag="kill-rank", kw_only=True, frozen=True):
@@ -13,3 +14,7 @@ class KillRank(RankFault, tag="kill-rank", kw_only=True, frozen=True):
 
     def confirm(self, stage: Stage) -> str:
         return self.died_of(stage, signal.SIGKILL)
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        return dice.pick((dice.moment, dice.save))()

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from faultbox.faults.base import MidRunFault, NotFired, Stage, need_torchrun, wait_until
+from faultbox.faults.drawing import Dice, Keys, WayBack
 from faultbox.model.job import Index, Invalid, Job, Seconds
 
 
@@ -38,3 +39,11 @@ class LeaveNode(MidRunFault, tag="leave-node", kw_only=True, frozen=True):
 
     def heal(self, stage: Stage) -> None:
         stage.rejoin(self.node)
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | {"node": dice.node(first=1)}
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return None if self.lasts else WayBack.FEWER_NODES  # How often it restarts for a node that rejoins is a race.

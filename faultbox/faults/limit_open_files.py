@@ -1,4 +1,5 @@
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.faults.setup import Setup
 
 
@@ -18,3 +19,10 @@ class LimitOpenFiles(RankFault, tag="limit-open-files", kw_only=True, frozen=Tru
     def confirm(self, stage: Stage) -> str:
         limit = self.reported(stage, "descriptors-used-up", "could still open files")["limit"]
         return f"rank {self.rank} had reached its limit of {limit} open files at {self.moment}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        if dice.job.is_users_own:  # The only files that it is known to open are its checkpoints.
+            require(dice.known.steps, "the job takes no optimizer step")
+            return {"rank": dice.saver(), "step": 1}
+        return super().draw(dice)

@@ -15,3 +15,7 @@ class LinkDown(NetworkFault, tag="link-down", kw_only=True, frozen=True):
 
     def heal(self, stage: Stage) -> None:
         stage.call(self.node, "set_link", name=stage.interfaces[self.node], up=True)
+
+    @property
+    def shows_its_node(self) -> bool:
+        return True  # Its own record has the NIC as down.

@@ -2,11 +2,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import NetworkFault, NotFired, Stage
+from faultbox.faults.base import DegradedLink, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.model.job import Seconds
 
 
-class LosePackets(NetworkFault, tag="lose-packets", kw_only=True, frozen=True):
+class LosePackets(DegradedLink, tag="lose-packets", kw_only=True, frozen=True):
     """A random share of the packets to a node is lost. With `timeout`, collectives get that long from then on."""
 
     percent: Annotated[int, Meta(ge=1, le=100)]
@@ -28,3 +29,7 @@ class LosePackets(NetworkFault, tag="lose-packets", kw_only=True, frozen=True):
 
     def heal(self, stage: Stage) -> None:
         stage.call(self.node, "drop_no_packets")
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | {"percent": dice.pick((90, 95, 99))}

@@ -1,4 +1,5 @@
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys
 
 
 class MarkReadyTwice(RankFault, tag="mark-ready-twice", kw_only=True, frozen=True):
@@ -13,3 +14,8 @@ class MarkReadyTwice(RankFault, tag="mark-ready-twice", kw_only=True, frozen=Tru
     def confirm(self, stage: Stage) -> str:
         layer = self.reported(stage, "layer-run-twice", "ran no DistributedDataParallel model again")["layer"]
         return f"rank {self.rank} ran the layer {layer!r} in two checkpoints after {self.moment}"
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        dice.require_strict_ddp()
+        return dice.step()

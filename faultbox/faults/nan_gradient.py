@@ -1,5 +1,8 @@
 from faultbox.faults.base import Stage, StepFault
+from faultbox.faults.drawing import Dice, Keys, Traces, require
+from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
+from faultbox.node.protocol import DDP
 
 
 class NanGradient(StepFault, tag="nan-gradient", kw_only=True, frozen=True):
@@ -18,3 +21,13 @@ class NanGradient(StepFault, tag="nan-gradient", kw_only=True, frozen=True):
     def confirm(self, stage: Stage) -> str:
         count = self.reported(stage, "gradients-spoilt", "had no gradients")["count"]
         return f"{count} gradients of rank {self.rank} were NaN at {self.moment}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        checks_its_loss = not dice.job.is_users_own and dice.job.workload != "pipeline"
+        require(checks_its_loss, "nothing shows that the job stops for a loss that is not finite")
+        return super().draw(dice)
+
+    def traces(self, known: KnownJob) -> Traces:
+        """Sharded parameters take the NaN to every rank before any looks at its loss."""
+        return super().traces(known) if known.fewest(DDP) else Traces()

@@ -1,6 +1,7 @@
 from typing import Literal
 
 from faultbox.faults.base import Fault, NotFired, Stage, wait_until
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import DEFAULT_MASTER_PORT, Index, Port
 from faultbox.model.needs import Need
@@ -34,3 +35,8 @@ class OccupyPort(Fault, tag="occupy-port", kw_only=True, frozen=True):
         if stage.call(self.node, "can_listen", port=port):
             raise NotFired(f"port {port} is still free")
         return f"a {self.by} holds port {port} on node {self.node}, and a second bind is refused"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_launch_by("MASTER_PORT")
+        return {"by": dice.pick(("listener", "torchrun"))}

@@ -2,6 +2,7 @@ import signal
 from collections.abc import Sequence
 
 from faultbox.faults.base import MidRunFault, NotFired, Stage, wait_until
+from faultbox.faults.drawing import WayBack
 from faultbox.model.job import Index, Job
 
 _SECONDS_TO_PASS_IT_ON = 2
@@ -36,3 +37,7 @@ class PreemptNode(MidRunFault, tag="preempt-node", kw_only=True, frozen=True):
         if not await_shutdown(stage, self.node):
             raise NotFired(f"the launcher of node {self.node} outlived SIGTERM")
         return f"the launcher of node {self.node} ended on SIGTERM at {self.moment}"
+
+    @property
+    def way_back(self) -> WayBack | None:
+        return WayBack.REQUEUE

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Identifier, Index, ModuleName
 from faultbox.plumbing.text import numbered
@@ -28,3 +29,9 @@ class RemoveSymbol(Fault, tag="remove-symbol", kw_only=True, frozen=True):
         if nodes_that_said("symbol-was-absent"):
             raise NotFired(f"{self.module} has no name {self.symbol} to remove")
         raise NotFired(f"the job never imported {self.module}; is it installed?")
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        taken = ((module, name) for module, names in dice.known.imports.items() for name in names)
+        module, symbol = dice.pick(taken, "the job has no script that imports a name from a package")
+        return {"node": dice.node(), "module": module, "symbol": symbol}

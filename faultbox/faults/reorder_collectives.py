@@ -1,4 +1,6 @@
 from faultbox.faults.base import CallFault, Stage
+from faultbox.faults.drawing import Dice, Keys, Traces, require
+from faultbox.faults.known_job import KnownJob
 
 
 class ReorderCollectives(CallFault, tag="reorder-collectives", kw_only=True, frozen=True):
@@ -14,3 +16,15 @@ class ReorderCollectives(CallFault, tag="reorder-collectives", kw_only=True, fro
         return (
             f"rank {self.rank} put {self.moment} off until after a call in {'its' if same_group else 'another'} group"
         )
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        known = dice.known
+        has_stages = dice.job.workload == "pipeline" and known.fewest("send") > 0
+        require(has_stages, "it deadlocks only calls in two groups, and nothing shows that the job has such a pair")
+        dice.require_no_lasting_save()
+        # Each step's second all_reduce is in the pipeline's group, and the barrier of all ranks follows it.
+        return {"op": "all_reduce", "occurrence": 2 * dice.step()["step"]}
+
+    def traces(self, known: KnownJob) -> Traces:
+        return Traces()  # Every rank of the cycle waits for another.

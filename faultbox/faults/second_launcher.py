@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 
 from faultbox.faults.base import MidRunFault, NotFired, Stage, need_torchrun, wait_until
+from faultbox.faults.drawing import Traces
+from faultbox.faults.known_job import KnownJob
 from faultbox.model.job import Job
 
 
@@ -28,3 +30,6 @@ class SecondLauncher(MidRunFault, tag="second-launcher", kw_only=True, frozen=Tr
         if "address already in use" not in stage.launcher_log(0).lower():
             raise NotFired(f"the second launcher was not refused port {stage.master_port}")
         return f"a second torchrun was refused port {stage.master_port}"
+
+    def traces(self, known: KnownJob) -> Traces:
+        return Traces(only_warns=True)

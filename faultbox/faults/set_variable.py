@@ -1,7 +1,8 @@
 from faultbox.faults.base import Fault, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.faults.unset_variable import changed_variable
-from faultbox.model.job import Index, Scalar, VariableName, as_text
+from faultbox.model.job import DEFAULT_MASTER_PORT, Index, Scalar, VariableName, as_text
 from faultbox.model.needs import Need
 
 _RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK")
@@ -25,3 +26,10 @@ class SetVariable(Fault, tag="set-variable", kw_only=True, frozen=True):
 
     def confirm(self, stage: Stage) -> str:
         return changed_variable(stage, self.node, self.name)
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_peers()
+        dice.require_launch_by()
+        port = dice.job.master_port or DEFAULT_MASTER_PORT
+        return {"node": dice.node(first=1), "name": "MASTER_PORT", "value": port % 65535 + 1}

@@ -1,4 +1,6 @@
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys, require
+from faultbox.node.protocol import END_OF_DATA
 
 
 class ShortData(RankFault, tag="short-data", kw_only=True, frozen=True):
@@ -12,3 +14,11 @@ class ShortData(RankFault, tag="short-data", kw_only=True, frozen=True):
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "data-ended", "asked no DataLoader for another batch")
         return f"the data of rank {self.rank} ended after {self.moment}"
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        dice.require_peers(in_every_step=True)
+        dice.require_no_lasting_save()  # The rank may save its half-trained model as the final one.
+        require(dice.known.fewest(END_OF_DATA), "the job runs no DataLoader to its end")
+        # In a job of several epochs, a step may be an epoch's last, where the data would have ended anyway.
+        return dice.step() if dice.known.most(END_OF_DATA) == 1 else {"step": 1}

@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index
 from faultbox.model.needs import Need
@@ -26,3 +27,11 @@ class ShrinkShm(Fault, tag="shrink-shm", kw_only=True, frozen=True):
         if size > self.size_mib << 20:
             raise NotFired(f"/dev/shm on node {self.node} holds {size >> 20} MiB")
         return f"/dev/shm on node {self.node} holds {size >> 20} MiB"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        offers = dice.known.offers
+        # Real GPUs may reach each other without it.
+        nccl_uses_it = Need.NCCL in offers and Need.REAL_GPU not in offers and dice.job.ranks_per_node > 1
+        require(nccl_uses_it or not dice.job.is_users_own, "nothing shows that the job needs shared memory")
+        return super().draw(dice)

@@ -1,4 +1,5 @@
 from faultbox.faults.base import Stage, StepFault
+from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.model.job import Invalid, Job
 from faultbox.node import protocol
 
@@ -28,3 +29,9 @@ class SkipBackward(StepFault, tag="skip-backward", kw_only=True, frozen=True):
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "skipped", "did not skip its backward pass")
         return f"rank {self.rank} skipped {self.moment}"
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        require(dice.known.exchanges_gradients, "neither DDP nor FSDP exchanges the job's gradients")
+        dice.require_no_lasting_save()
+        return dice.step()

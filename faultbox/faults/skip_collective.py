@@ -1,6 +1,7 @@
 from typing import Literal
 
 from faultbox.faults.base import CallFault, Stage
+from faultbox.faults.drawing import Dice, Keys
 
 
 class SkipCollective(CallFault, tag="skip-collective", kw_only=True, frozen=True):
@@ -16,3 +17,7 @@ class SkipCollective(CallFault, tag="skip-collective", kw_only=True, frozen=True
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "skipped", "did not skip the call")
         return f"rank {self.rank} skipped {self.moment}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | {"then": dice.pick(("continue", "continue", "exit"))}

@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults.base import RankFault, Stage
+from faultbox.faults.drawing import Dice, Keys
 
 
 class SlowRank(RankFault, tag="slow-rank", kw_only=True, frozen=True):
@@ -22,3 +23,9 @@ class SlowRank(RankFault, tag="slow-rank", kw_only=True, frozen=True):
         self.reported(stage, "delayed", "was never delayed")
         times = sum(report.rank == self.rank for report in stage.reports("delayed"))
         return f"rank {self.rank} lost {self.delay_ms} ms {times} times, from {self.moment} on"
+
+    @classmethod
+    def draw_moment(cls, dice: Dice) -> Keys:
+        dice.require_peers(in_every_step=True)
+        # A rank that is late only a few times is no straggler.
+        return dice.step(followed_by=max(4, dice.known.steps // 2))

@@ -1,6 +1,7 @@
 from typing import Literal
 
-from faultbox.faults.base import CallFault, Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.model.job import Invalid, Job
 
 
@@ -11,6 +12,7 @@ class SwapOp(CallFault, tag="swap-op", kw_only=True, frozen=True):
 
     finding = "collective-mismatch"
     spoils_values = True
+    changes = OPS_WITH_TENSORS
 
     def check(self, job: Job) -> None:
         super().check(job)
@@ -23,3 +25,7 @@ class SwapOp(CallFault, tag="swap-op", kw_only=True, frozen=True):
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "op-swapped", "did not call the other op")
         return f"rank {self.rank} called {self.instead} in place of {self.moment}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return super().draw(dice) | {"instead": dice.pick(OPS_WITH_TENSORS)}

@@ -9,9 +9,12 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, ModuleName
 from faultbox.plumbing.errors import Skip
+
+_OF_ANOTHER_TORCH = "_ZN3c104impl8GPUTrace9haveStateE_v0"
 
 
 class UndefinedSymbol(Fault, tag="undefined-symbol", kw_only=True, frozen=True):
@@ -35,6 +38,10 @@ class UndefinedSymbol(Fault, tag="undefined-symbol", kw_only=True, frozen=True):
             if report.details["module"] == self.module and self.symbol in report.details["reason"]:
                 return f"the dynamic linker refuses {self.module} for want of {self.symbol}"
         raise NotFired(f"the job never imported {self.module}, or a loaded library has {self.symbol}")
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        return {"node": dice.node(), "module": dice.module(), "symbol": _OF_ANOTHER_TORCH}
 
 
 @cache

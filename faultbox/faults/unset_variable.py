@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, VariableName
 
@@ -16,6 +17,12 @@ class UnsetVariable(Fault, tag="unset-variable", kw_only=True, frozen=True):
 
     def confirm(self, stage: Stage) -> str:
         return changed_variable(stage, self.node, self.name)
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_peers()
+        dice.require_launch_by()
+        return {"node": dice.node(), "name": dice.pick(("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE"))}
 
 
 def changed_variable(stage: Stage, node: int, name: str) -> str:

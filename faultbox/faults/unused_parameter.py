@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from faultbox.faults.base import MidRunFault, NotFired, Stage
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.model.job import Index, Job
 from faultbox.plumbing.text import numbered
 
@@ -25,3 +26,10 @@ class UnusedParameter(MidRunFault, tag="unused-parameter", kw_only=True, frozen=
             raise NotFired("the job has no DistributedDataParallel model")
         ranks = numbered("rank", (report.rank for report in reports if report.rank is not None))
         return f"{reports[0].details['parameter']} gets no gradient on {ranks} after {self.moment}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_strict_ddp()
+        dice.require_no_lasting_save()  # One step is taken without the parameter.
+        # DDP complains in the forward pass that follows the one without the parameter.
+        return dice.step(followed_by=2)

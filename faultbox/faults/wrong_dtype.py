@@ -1,6 +1,6 @@
 from typing import Literal
 
-from faultbox.faults.base import CallFault, Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
 
 
 class WrongDtype(CallFault, tag="wrong-dtype", kw_only=True, frozen=True):
@@ -10,6 +10,7 @@ class WrongDtype(CallFault, tag="wrong-dtype", kw_only=True, frozen=True):
 
     finding = "collective-mismatch"
     spoils_values = True
+    changes = OPS_WITH_TENSORS
 
     def inject(self, stage: Stage) -> None:
         stage.order(self.rank, "change_tensors", scale=1, dtype=self.dtype)

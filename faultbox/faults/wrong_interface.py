@@ -1,4 +1,5 @@
 from faultbox.faults.base import Fault, NotFired, Stage, joining_with, reaches
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.interface_names import INTERFACE_VARIABLE
 from faultbox.model.job import DEAD_ENDS, ISOLATED, Index, Invalid, Job, NicName
@@ -54,3 +55,10 @@ class WrongInterface(Fault, tag="wrong-interface", kw_only=True, frozen=True):
             raise NotFired(f"no rank of node {self.node} set out to use {self.interface}")
         flaw = "a peer cannot reach" if self._exists(stage.job) else "it does not have"
         return f"node {self.node} used {self.interface}, which {flaw}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_peers()
+        dice.require_launch_by()
+        node = dice.node()
+        return {"node": node, "interface": dice.pick(("ib9", "lo", *dice.job.nics_of(node)))}

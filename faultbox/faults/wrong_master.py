@@ -1,6 +1,7 @@
 from typing import Literal
 
 from faultbox.faults.base import Fault, NotFired, Stage, need_peers, reaches
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 from faultbox.model.job import Index, Invalid, Job
 from faultbox.model.needs import Need
@@ -37,3 +38,9 @@ class WrongMaster(Fault, tag="wrong-master", kw_only=True, frozen=True):
                 f"no launcher or rank on node {self.node} took {address}; does the command use $MASTER_ADDR?"
             )
         return f"node {self.node} is told that the master is {address}, where node 0 cannot be reached"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_all_nodes()
+        dice.require_launch_by("MASTER_ADDR")
+        return {"node": dice.node(first=1), "to": dice.pick(("nobody", "itself", "unknown-name"))}

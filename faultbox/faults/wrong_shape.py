@@ -2,7 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import CallFault, Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
 
 
 class WrongShape(CallFault, tag="wrong-shape", kw_only=True, frozen=True):
@@ -12,6 +12,7 @@ class WrongShape(CallFault, tag="wrong-shape", kw_only=True, frozen=True):
 
     finding = "collective-mismatch"
     spoils_values = True
+    changes = OPS_WITH_TENSORS
 
     def inject(self, stage: Stage) -> None:
         stage.order(self.rank, "change_tensors", scale=self.scale, dtype=None)

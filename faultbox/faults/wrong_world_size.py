@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults.base import Fault, NotFired, Stage, nodes_awaited
+from faultbox.faults.drawing import Dice, Keys
 from faultbox.faults.setup import Setup
 
 
@@ -25,3 +26,9 @@ class WrongWorldSize(Fault, tag="wrong-world-size", kw_only=True, frozen=True):
         if master is None or master.exit_code == 0:
             raise NotFired("the master did not wait for the extra nodes")
         return f"the master waited for {stage.job.nodes + self.extra_nodes} nodes, and there are {stage.job.nodes}"
+
+    @classmethod
+    def draw(cls, dice: Dice) -> Keys:
+        dice.require_all_nodes()
+        dice.require_launch_by("NNODES")
+        return {"extra_nodes": dice.pick((1, 2))}

@@ -50,6 +50,9 @@ BACKWARD = "backward"  # Counted by the step that it leads to.
 SAVE, SAVED = "save", "saved"  # The middle of a checkpoint's write, and its end.
 LASTING_SAVE = "lasting-save"  # A checkpoint whose file outlives the run. No fault fires in one.
 DDP = "ddp"  # Counts the models that are wrapped.
+LENIENT_DDP = "lenient-ddp"  # Those of them that allow for unused parameters.
+BY_TORCH = "by-torch"  # Counts the collectives that torch calls from Python, as in FSDP.
+END_OF_DATA = "end-of-data"  # Counts the DataLoaders that were run to their end.
 INIT = "init_process_group"
 FIRST_INIT = f"{INIT}:1"
 RESTART_RACE = "restart-race"  # Where rank 0 waits, so that its peers get to the store first.
@@ -140,6 +143,11 @@ def by_name(*functions: Callable[..., Any]) -> Methods:
 def point(op: str, occurrence: int) -> str:
     """The moment just before a rank's Nth call of an op."""
     return f"{op}:{occurrence}"
+
+
+def in_group_of(size: int, op: str) -> str:
+    """Counts the calls of an op in groups of one rank, or of two."""
+    return f"{op}-in-group-of-{size}"
 
 
 def points_of_save(occurrence: int) -> tuple[str, str]:

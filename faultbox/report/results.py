@@ -1,7 +1,7 @@
 """A suite's results for the terminal: a line for each pass, and expected against found for the rest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.table import Table
@@ -113,6 +113,15 @@ def print_verdicts_by_fault(results: Sequence[Result], console: Console) -> None
         )
     console.print()
     console.print(table)
+
+
+def print_left_out(reasons: Mapping[str, str], console: Console) -> None:
+    """The faults that `explore` does not draw, with a line for each reason."""
+    if reasons:
+        console.print("\nnot drawn for this job", style="bold")
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(name for name in reasons if reasons[name] == reason)
+        console.print(Text.assemble(for_reader(f"{names}: "), (for_reader(reason), "dim")))
 
 
 def print_scorecard(scores: Sequence[Score], console: Console) -> None:

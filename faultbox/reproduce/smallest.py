@@ -6,9 +6,9 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from faultbox.bundle.records import Result
-from faultbox.explore.draws import Keys
 from faultbox.explore.scenarios import scenario_with
 from faultbox.explore.shrinking import shrink
+from faultbox.faults import Keys
 from faultbox.model.expectation import AnyOf
 from faultbox.model.job import Job
 from faultbox.runner import Suite

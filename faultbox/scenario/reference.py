@@ -8,12 +8,11 @@ import yaml
 
 from faultbox.faults import Fault, MidRunFault, fault_types
 from faultbox.faults.base import CallFault
+from faultbox.faults.drawing import MOMENT_KEYS
 from faultbox.plumbing import shipped_files
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.scenario.document import ScenarioFile
 from faultbox.scenario.loading import load_suite
-
-_WHEN = ("step", "op", "during", "occurrence", "attempt")
 
 
 class Key(NamedTuple):
@@ -54,7 +53,7 @@ def describe_fault(fault: type[Fault]) -> Entry:
             tuple(map(str, field.type.values)) if isinstance(field.type, msgspec.inspect.LiteralType) else (),
         )
         for field in info.fields
-        if not (issubclass(fault, MidRunFault) and field.name in _WHEN)
+        if not (issubclass(fault, MidRunFault) and field.name in MOMENT_KEYS)
     ]
     when = "op, occurrence (1)" if issubclass(fault, MidRunFault) else None
     if when and not issubclass(fault, CallFault):

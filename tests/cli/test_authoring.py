@@ -51,6 +51,8 @@ def test_another_package_adds_a_fault(faultbox, tmp_path):
     outcome = faultbox("run", "abort-rank.yaml", "--runtime=process", "--format=json", "--out=out", env=environment)
     assert not_passed(outcome) == {}
     assert faultbox("replay", "out").code == 0  # Its bundle outlives the plugin.
+    drawn = faultbox("explore", "abort-rank.yaml", "--only=abort-rank", "--runs=1", "--format=json", env=environment)
+    assert (list(drawn.results), not_passed(drawn)) == (["0001-abort-rank"], {})
 
 
 def test_the_reference_pages_are_current():

@@ -8,44 +8,21 @@ import pytest
 import yaml
 
 from faultbox.bundle.records import Result
-from faultbox.explore.campaign import draw_runs, shrink_all
-from faultbox.explore.draws import KnownJob, types_that_can_hurt
-from faultbox.faults import Need
-from faultbox.model.job import Job
+from faultbox.explore.campaign import shrink_all
 from faultbox.scenario.loading import load_one
 from tests.conftest import COMMAND, ROOT
+from tests.explore.decks import deck_of
 from tests.helpers import eventually
 
 HEALTHY = ROOT / "scenarios/healthy.yaml"
 QUICK = ("--runtime=namespaces", "--backend=gloo", "--out=out", "--format=json")
 
 
-def known(calls, **job):
-    return KnownJob(job := Job(**job), dict.fromkeys(range(job.world_size), calls), frozenset(Need), None)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_a_shorter_campaign_is_the_start_of_a_longer_one_and_every_draw_is_valid(seed):
-    job = known({"step": 6, "barrier": 6, "all_reduce": 12, "ddp": 1}, nodes=1 + seed % 3, ranks_per_node=1 + seed // 3)
-    short, long, other = (
-        draw_runs(load_one(HEALTHY), job, (), *how) for how in ((seed, 20), (seed, 200), (seed + 1, 20))
-    )
-    assert short == long[:20] != other
-    assert {one.faults[0].type() for one in long} == set(types_that_can_hurt(job))
-
-
-def test_only_what_can_hurt_is_drawn():
-    assert not {"partition", "stall-rank", "skip-collective"} & set(
-        types_that_can_hurt(known({"step": 6}, ranks_per_node=1))
-    )
-    assert "wrong-shape" not in types_that_can_hurt(known({"step": 6, "barrier": 6}))
-    assert types_that_can_hurt(known({}, script="idle.py", ranks_per_node=1)) == []
-
-
 def test_a_campaign_passes_and_says_what_it_drew(faultbox):
     outcome = faultbox("explore", HEALTHY, "--runs=8", "--seed=1", *QUICK)
     assert (outcome.code, outcome.json["seed"], outcome.json["shrunk"]) == (0, 1, []), outcome.err
     assert [len(result["faults"]) for result in outcome.results.values()] == [1] * 8
+    assert outcome.json["left_out"]["evict-pod"] == "it needs a Kubernetes pod for each node"
 
 
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_by_itself(faultbox, tmp_path):
@@ -76,11 +53,12 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
 
 
 def test_a_shrunk_scenario_is_never_replaced(tmp_path):
-    failure = draw_runs(load_one(HEALTHY), known({"step": 6}), ["kill-rank"], 1, 1)[0]
+    deck = deck_of({}, only=["kill-rank"])
+    (failure,) = deck.deal(1, 1)
     result = Result(name=failure.name, verdict="fail", problems=["it failed"])
 
     def write():
-        return list(shrink_all([(failure, result)], None, tmp_path, lambda: False))
+        return list(shrink_all([(failure, result)], deck, None, tmp_path, lambda: False))
 
     (first,) = write()
     assert write() == [first]

@@ -94,8 +94,9 @@ def test_a_fault_that_strikes_elsewhere_does_not_cut_a_save(run, saving):
         assert is_sound(real)
 
 
-def test_explore_draws_no_fault_that_would_be_refused(faultbox, saving, tmp_path):
-    scenario, real = saving("job", "plain")
+@pytest.mark.parametrize("how", ["plain", "copied"])
+def test_explore_draws_no_fault_that_would_be_refused(faultbox, saving, tmp_path, how):
+    scenario, real = saving("job", how)
     (tmp_path / "scenarios/job.yaml").write_text(json.dumps(scenario))
     outcome = faultbox("explore", "scenarios/job.yaml", "--only=kill-rank", "--runs=6", "--seed=1", "--format=json")
     assert not_passed(outcome) == {}

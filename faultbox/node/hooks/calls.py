@@ -10,7 +10,7 @@ from .. import torch_releases
 from ..collect.inventory import relevant_variables
 from ..protocol import BACKWARD, DDP, INIT, OPS, STEP, point
 from ..wrapping import hide_from_dynamo
-from . import link, rank
+from . import habits, link, rank
 from .actions import HookedCall
 from .after_import import after_import
 from .points import hooked, pass_point
@@ -27,6 +27,7 @@ def patch_on_import() -> None:
     # Before `torch.distributed` copies the names, so that `from torch.distributed import barrier` is covered.
     after_import("torch.distributed.distributed_c10d", _patch_c10d)
     after_import("torch.optim.optimizer", _patch_optimizers)
+    habits.patch_on_import()
     after_import("torch.autograd", _patch_backward)
     after_import("torch.nn.parallel.distributed", _patch_ddp)
     after_import("torch._dynamo", hide_from_dynamo)
@@ -74,6 +75,7 @@ def _collective(call: HookedCall) -> Any:
     me = rank.current
     if me is None:
         return call.run()
+    habits.note_call(me, call)
     if not call.by_torch:
         me.calls[call.op] += 1
         call = pass_point(me, call, me.calls[call.op])

@@ -64,7 +64,8 @@ def _saving(call: HookedCall, to: _Destination, before: Callable[[rank.ThisRank]
             before(me)
         result = call.run()
         _pause(me)  # If it wrote in some way that is not known here.
-        if to.path and me.points & {BEFORE_LASTING_SAVE, point(SAVED, _this_thread.save)}:
+        # A run with no fault shows `explore` where checkpoints end up.
+        if to.path and (not me.points or me.points & {BEFORE_LASTING_SAVE, point(SAVED, _this_thread.save)}):
             _copies.follow(to.path, _this_thread.save)
         elif to.path:
             _copies.forget(to.path)
@@ -85,8 +86,10 @@ def _lasts(me: rank.ThisRank, path: str | None) -> bool:
 def _before_copy(number: int, path: str) -> None:
     me = rank.current
     if me is not None and _lasts(me, path):
+        me.calls[LASTING_SAVE] += 1
         link.report(LASTING_SAVE, number=number, path=path, is_copy=True)
-        me.hold(BEFORE_LASTING_SAVE)
+        if me.points:
+            me.hold(BEFORE_LASTING_SAVE)
 
 
 _copies = Copies(_before_copy)

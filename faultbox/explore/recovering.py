@@ -1,0 +1,93 @@
+"""Which faults a correct job can get over within what a scenario's `recovery` allows."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from faultbox.faults import Fault, KnownJob, MidRunFault, WayBack, require
+from faultbox.model.job import Job
+from faultbox.model.recovery import Bounds, Recovery
+
+_GRACE_SECONDS = 30  # From a launcher's SIGTERM to its SIGKILL.
+_WATCHDOG_SECONDS = 60  # For which torch sleeps after a timeout of NCCL.
+_BACK_OFF = 4  # TCP may send again only so many times an outage's length after it began.
+
+
+def for_any_moment(wanted: Recovery) -> Recovery:
+    """Without what can hold only for the scenario's own faults, such as the step to resume from."""
+
+    def upper(limit: float | Bounds | None) -> Bounds | None:
+        most = limit.at_most if isinstance(limit, Bounds) else None
+        return None if most is None else Bounds(at_most=most)
+
+    return replace(
+        wanted,
+        resumed_from=None,
+        lost_steps=upper(wanted.lost_steps),
+        downtime_seconds=upper(wanted.downtime_seconds),
+        same_as_control=wanted.same_as_control or None,
+    )
+
+
+def restarts_allowed(wanted: Recovery, job: Job) -> range:
+    bounds = wanted.restarts
+    if not isinstance(bounds, Bounds):
+        bounds = Bounds(at_least=bounds, at_most=bounds)
+    # A command has its own ways, and shows by `restarts` how many.
+    possible = job.max_restarts + max(job.command is not None, 0)
+    fewest = math.ceil(bounds.at_least or 0)
+    possible = max(possible, fewest) if job.command is not None else possible
+    return range(fewest, int(possible if bounds.at_most is None else min(possible, bounds.at_most)) + 1)
+
+
+def check_recoverable(faults: Sequence[Fault], known: KnownJob, wanted: Recovery) -> None:
+    """Raises NotDrawn."""
+    job = known.job
+    for fault in faults:
+        check_way_back(fault, known)
+    restarts = sum(fault.way_back is not WayBack.WAIT for fault in faults)
+    allowed = restarts_allowed(wanted, job)
+    require(restarts >= allowed.start, f"`recovery.restarts` asks for at least {allowed.start}")
+    require(restarts in allowed, "it takes a restart, which `max_restarts` or `recovery.restarts` rules out")
+    if len(faults) > 1:
+        require(all(fault.way_back not in (WayBack.WAIT, WayBack.FEWER_NODES) for fault in faults), "it stands alone")
+        # Its peers may finish and save the step in which a rank is hit. A later fault needs a step that is left.
+        step = getattr(faults[0], "step", None)
+        require(step and step + len(faults) <= known.steps, "too few steps are left for the restarts")
+    # The other half is for the restarts and the steps themselves.
+    idle = 2 * sum(_idle_seconds(fault, job) for fault in faults)
+    downtime = wanted.downtime_seconds.at_most if isinstance(wanted.downtime_seconds, Bounds) else None
+    require(downtime is None or idle <= downtime, "the wait alone takes over half of `recovery.downtime_seconds`")
+    require(idle <= job.deadline, "the wait alone takes over half of the job's `deadline`")
+
+
+def check_way_back(fault: Fault, known: KnownJob) -> None:
+    job, way = known.job, fault.way_back
+    require(way, "a correct job need not get over it")
+    if way is WayBack.WAIT:
+        require(_idle_seconds(fault, job) <= (job.timeout or math.inf), "`job.timeout` is too short to wait it out")
+    elif way is WayBack.REQUEUE:
+        require(False, "it ends a launcher, which takes `job.requeues`")
+    elif way is WayBack.FEWER_NODES:
+        require((job.min_nodes or job.nodes) < job.nodes, "the job cannot go on with fewer nodes")
+    elif job.nodes > 1:
+        require(known.meets_in_every_step or getattr(fault, "op", None), "other nodes may finish without noticing")
+    if way in (WayBack.TIMEOUT, WayBack.TIMEOUT_AND_KILL):
+        require(job.timeout, "a hang ends only by a timeout, so it takes `job.timeout`")
+        # A static launcher restarts only when a rank of its own fails, and does not wait for the others.
+        restart_together = job.nodes == 1 or (job.rendezvous == "c10d" and job.min_nodes is None)
+        notices_in_time = way is WayBack.TIMEOUT and job.ranks_per_node > 1
+        require(restart_together or notices_in_time, "the hung rank's launcher would not restart with the others")
+
+
+def _idle_seconds(fault: Fault, job: Job) -> float:
+    """The time that passes before even a correct job can do anything."""
+    timeout = (job.timeout or 0) + (_WATCHDOG_SECONDS if job.backend == "nccl" else 0)
+    waits = {
+        WayBack.WAIT: _BACK_OFF * ((fault.lasts or 0) if isinstance(fault, MidRunFault) else 0),
+        WayBack.TIMEOUT: timeout,
+        WayBack.TIMEOUT_AND_KILL: timeout + _GRACE_SECONDS,
+        WayBack.FEWER_NODES: 2 * _GRACE_SECONDS,  # torchrun misses the node's heartbeats, then gives a last call.
+    }
+    return waits.get(fault.way_back, 0) if fault.way_back else 0
