@@ -42,7 +42,7 @@ def check_types(names: Iterable[str]) -> None:
 def explored(base: Scenario) -> Scenario:
     """What the runs have in common."""
     if base.recovery is None:  # With nothing to judge them by, restarts would only hide the faults.
-        return dataclasses.replace(base, job=replace(base.job, max_restarts=0))
+        return dataclasses.replace(base, job=replace(base.job, max_restarts=0, requeues=0))
     return dataclasses.replace(base, recovery=for_any_moment(base.recovery))
 
 

@@ -34,10 +34,9 @@ def restarts_allowed(wanted: Recovery, job: Job) -> range:
     bounds = wanted.restarts
     if not isinstance(bounds, Bounds):
         bounds = Bounds(at_least=bounds, at_most=bounds)
-    # A command has its own ways, and shows by `restarts` how many.
-    possible = job.max_restarts + max(job.command is not None, 0)
-    fewest = math.ceil(bounds.at_least or 0)
-    possible = max(possible, fewest) if job.command is not None else possible
+    fewest, possible = math.ceil(bounds.at_least or 0), job.most_restarts
+    if job.command is not None and not job.requeues:  # It has its own ways, and `restarts` shows how many.
+        possible = max(1, fewest)
     return range(fewest, int(possible if bounds.at_most is None else min(possible, bounds.at_most)) + 1)
 
 
@@ -49,7 +48,8 @@ def check_recoverable(faults: Sequence[Fault], known: KnownJob, wanted: Recovery
     restarts = sum(fault.way_back is not WayBack.WAIT for fault in faults)
     allowed = restarts_allowed(wanted, job)
     require(restarts >= allowed.start, f"`recovery.restarts` asks for at least {allowed.start}")
-    require(restarts in allowed, "it takes a restart, which `max_restarts` or `recovery.restarts` rules out")
+    require(restarts in allowed, "it takes a restart, which the job or `recovery.restarts` rules out")
+    require(_requeues_taken(faults, job) <= job.requeues, "it takes more than `job.requeues` allows")
     if len(faults) > 1:
         require(all(fault.way_back not in (WayBack.WAIT, WayBack.FEWER_NODES) for fault in faults), "it stands alone")
         # Its peers may finish and save the step in which a rank is hit. A later fault needs a step that is left.
@@ -68,17 +68,29 @@ def check_way_back(fault: Fault, known: KnownJob) -> None:
     if way is WayBack.WAIT:
         require(_idle_seconds(fault, job) <= (job.timeout or math.inf), "`job.timeout` is too short to wait it out")
     elif way is WayBack.REQUEUE:
-        require(False, "it ends a launcher, which takes `job.requeues`")
+        require(job.requeues, "it ends a launcher, which takes `job.requeues`")
     elif way is WayBack.FEWER_NODES:
         require((job.min_nodes or job.nodes) < job.nodes, "the job cannot go on with fewer nodes")
+        require(job.max_restarts, "the nodes that are left must restart, which takes `job.max_restarts`")
     elif job.nodes > 1:
         require(known.meets_in_every_step or getattr(fault, "op", None), "other nodes may finish without noticing")
     if way in (WayBack.TIMEOUT, WayBack.TIMEOUT_AND_KILL):
         require(job.timeout, "a hang ends only by a timeout, so it takes `job.timeout`")
         # A static launcher restarts only when a rank of its own fails, and does not wait for the others.
-        restart_together = job.nodes == 1 or (job.rendezvous == "c10d" and job.min_nodes is None)
+        only_requeues = job.requeues > 0 and not job.max_restarts
+        restart_together = job.nodes == 1 or only_requeues or (job.rendezvous == "c10d" and job.min_nodes is None)
         notices_in_time = way is WayBack.TIMEOUT and job.ranks_per_node > 1
         require(restart_together or notices_in_time, "the hung rank's launcher would not restart with the others")
+
+
+def _requeues_taken(faults: Sequence[Fault], job: Job) -> int:
+    """By faults that end a launcher, and by those that find its restarts used up."""
+    requeues = restarts = 0
+    for fault in faults:
+        restarts += fault.way_back is not WayBack.WAIT
+        if fault.way_back is WayBack.REQUEUE or (job.requeues and restarts > job.max_restarts):
+            requeues, restarts = requeues + 1, 0
+    return requeues
 
 
 def _idle_seconds(fault: Fault, job: Job) -> float:

@@ -177,8 +177,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
         return None if self.lasts else brisk
 
     def check_attempt(self, job: Job) -> None:
-        attempts = (job.max_restarts + 1) * (job.requeues + 1)
-        if (self.attempt or 0) >= attempts and job.command is None and job.min_nodes is None:
+        if (self.attempt or 0) > job.most_restarts and job.command is None and job.min_nodes is None:
             raise Invalid("attempt", f"attempts count from 0, so this one needs `max_restarts: {self.attempt}`")
 
     def check(self, job: Job) -> None:

@@ -83,6 +83,11 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
         return self.script is not None or self.command is not None
 
     @property
+    def most_restarts(self) -> int:
+        """After failures. Each requeue gives torchrun its `max_restarts` anew."""
+        return (self.max_restarts + 1) * (self.requeues + 1) - 1
+
+    @property
     def may_restart(self) -> bool:
         """As far as the scenario says. A `command` may have its own ways."""
         return bool(self.max_restarts or self.min_nodes or self.requeues)

@@ -25,6 +25,7 @@ def faults_of(deck, runs=200):
 
 def any_job(chance):
     job = {"nodes": chance.randint(1, 3), "ranks_per_node": chance.randint(1, 3), "max_restarts": chance.randint(0, 3)}
+    job |= {"requeues": chance.choice([0, 0, 1, 2])}
     job |= {"backend": chance.choice(["gloo", "nccl"]), "timeout": chance.choice([None, 5, 1000])}
     job |= chance.choice([{}, {"rendezvous": "c10d"}, {"rendezvous": "c10d", "min_nodes": 1}])
     if chance.random() < 0.3:
@@ -116,6 +117,9 @@ def test_a_plugin_that_cannot_be_drawn_is_left_out_with_the_reason(monkeypatch):
         ({"nodes": 2}, {}, "partition", "kill-rank"),
         ({"nodes": 2, "max_restarts": 1}, {"restarts": 1}, "kill-rank", "partition"),
         ({"nodes": 2, "max_restarts": 1}, {"restarts": 0}, "partition", "kill-rank"),
+        ({"nodes": 2, "requeues": 1}, {"restarts": 1}, "kill-rank", "partition"),
+        ({"nodes": 2, "requeues": 1}, {}, "preempt-node", "stall-rank"),
+        ({"nodes": 2, "requeues": 1, "timeout": 5}, {}, "freeze-rank", "skip-collective"),
         ({"max_restarts": 1}, {}, "segfault-rank", "stall-rank"),
         ({"max_restarts": 1, "timeout": 5}, {}, "stall-rank", "nan-gradient"),
         ({"max_restarts": 1, "timeout": 200}, {}, "kill-rank", "stall-rank"),
@@ -133,6 +137,17 @@ def test_each_restart_has_one_fault(wanted, counts):
     scenarios = deck_of({"max_restarts": 3}, recovery=wanted, only=["kill-rank", "raise-exception"]).deal(1, 100)
     assert {len(one.faults) for one in scenarios} == counts
     assert all([fault.attempt or 0 for fault in one.faults] == list(range(len(one.faults))) for one in scenarios)
+
+
+def test_a_preemption_takes_a_requeue_however_many_restarts_are_left():
+    deck = deck_of({"max_restarts": 1, "requeues": 1}, recovery={}, only=["kill-rank", "preempt-node"])
+    drawn = {"".join(fault.type()[0] for fault in one.faults) for one in deck.deal(1, 300)}
+    assert drawn == {"k", "p", "kk", "kp", "pk", "kkk", "kpk"}
+
+
+def test_without_recovery_nothing_restarts_the_job():
+    (scenario,) = deck_of({"max_restarts": 1, "requeues": 1}).deal(1, 1)
+    assert not scenario.job.may_restart
 
 
 def test_only_limits_hold_for_any_moment():
