@@ -11,6 +11,7 @@ from faultbox.explore.scenarios import fault_of, scenario_with
 from faultbox.faults import Dice, Fault, Keys, KnownJob, NotDrawn, Setup, fault_types, require
 from faultbox.faults.drawing import MOMENT_KEYS
 from faultbox.model.expectation import Expectation
+from faultbox.model.findings import Role
 from faultbox.model.job import Invalid, Job
 from faultbox.model.needs import Need
 from faultbox.plumbing.errors import Skip
@@ -105,8 +106,9 @@ class Deck:
 
 
 def _expected(fault: Fault, known: KnownJob) -> Expectation:
-    ranks, nodes, only_warns = fault.traces(known)
-    return Expectation(kind=fault.finding, ranks=ranks, nodes=nodes, role="warning" if only_warns else "cause")
+    ranks, nodes, only_warns, looks_like = fault.traces(known)
+    role: Role = "warning" if only_warns else "cause"
+    return Expectation(kind=fault.finding, or_kind=looks_like, role=role, ranks=ranks, nodes=nodes)
 
 
 def _keys(name: str, dice: Dice) -> Keys:

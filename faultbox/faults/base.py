@@ -333,6 +333,15 @@ class DegradedLink(NetworkFault, kw_only=True, frozen=True):
         return super().draw(dice) | {"timeout": dice.job.timeout or 2}
 
 
+def traces_of_a_skip(rank: int, *, has_a_precedent: bool, has_a_majority: bool, meets_its_like: bool) -> Traces:
+    """The rank's next call meets the one that it left out. Only an earlier step shows that none was changed."""
+    if meets_its_like:  # The same op with another size aborts a rank, which then leaves no record of its calls.
+        return Traces(looks_like="collective-mismatch")
+    if has_a_precedent:
+        return Traces(ranks=[rank])
+    return Traces(ranks=[rank] if has_a_majority else None, looks_like="collective-mismatch")
+
+
 def in_mid_run(faults: Sequence[Fault]) -> list[MidRunFault]:
     return [fault for fault in faults if isinstance(fault, MidRunFault) and fault.waits_for_a_moment]
 

@@ -25,6 +25,7 @@ class Traces(NamedTuple):
     ranks: list[int] | None = None
     nodes: list[int] | None = None
     only_warns: bool = False  # The job goes on, and ends well.
+    looks_like: str | None = None  # Another kind, from which the evidence may not tell it.
 
 
 class WayBack(Enum):

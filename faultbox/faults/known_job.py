@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from faultbox.model.job import Job
 from faultbox.model.needs import Need
-from faultbox.node.protocol import BY_TORCH, DDP, LASTING_SAVE, LENIENT_DDP, OPS, SAVE, STEP, in_group_of
+from faultbox.node.protocol import BY_TORCH, DDP, LASTING_SAVE, LENIENT_DDP, OPS, SAVE, STEP, in_a_row, in_group_of
 
 _POINT_TO_POINT = ("send", "recv", "isend", "irecv", "batch_isend_irecv")
 
@@ -35,6 +35,15 @@ class KnownJob:
     def calls_in_a_step(self, op: str) -> int:
         """Zero for an op that the job does not call in every step."""
         return self.fewest(op) // self.steps if self.steps else 0
+
+    @property
+    def has_even_steps(self) -> bool:
+        """No collective is repeated only now and then, as at the end of each epoch."""
+        return all(map(self.calls_in_a_step, self.repeated_ops))
+
+    def follows(self, first: str, second: str) -> bool:
+        """Whether one ever comes right after the other, of the job's collectives, passes back and ends of data."""
+        return self.most(in_a_row(first, second)) > 0
 
     @property
     def has_peers(self) -> bool:

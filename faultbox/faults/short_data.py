@@ -1,5 +1,6 @@
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys, require
+from faultbox.faults.base import RankFault, Stage, traces_of_a_skip
+from faultbox.faults.drawing import Dice, Keys, Traces, require
+from faultbox.faults.known_job import KnownJob
 from faultbox.node.protocol import END_OF_DATA
 
 
@@ -22,3 +23,13 @@ class ShortData(RankFault, tag="short-data", kw_only=True, frozen=True):
         require(dice.known.fewest(END_OF_DATA), "the job runs no DataLoader to its end")
         # In a job of several epochs, a step may be an epoch's last, where the data would have ended anyway.
         return dice.step() if dice.known.most(END_OF_DATA) == 1 else {"step": 1}
+
+    def traces(self, known: KnownJob) -> Traces:
+        """The rank goes on to what follows the epoch, or to the next one."""
+        is_only_epoch = known.most(END_OF_DATA) == 1
+        return traces_of_a_skip(
+            self.rank,
+            has_a_precedent=is_only_epoch,
+            has_a_majority=known.job.world_size > 2,
+            meets_its_like=not is_only_epoch or known.follows(END_OF_DATA, "all_reduce"),
+        )

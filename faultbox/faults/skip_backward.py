@@ -1,5 +1,6 @@
-from faultbox.faults.base import Stage, StepFault
-from faultbox.faults.drawing import Dice, Keys, require
+from faultbox.faults.base import Stage, StepFault, traces_of_a_skip
+from faultbox.faults.drawing import Dice, Keys, Traces, require
+from faultbox.faults.known_job import KnownJob
 from faultbox.model.job import Invalid, Job
 from faultbox.node import protocol
 
@@ -35,3 +36,11 @@ class SkipBackward(StepFault, tag="skip-backward", kw_only=True, frozen=True):
         require(dice.known.exchanges_gradients, "neither DDP nor FSDP exchanges the job's gradients")
         dice.require_no_lasting_save()
         return dice.step()
+
+    def traces(self, known: KnownJob) -> Traces:
+        return traces_of_a_skip(
+            self.rank,
+            has_a_precedent=self.step != 1 and known.has_even_steps,
+            has_a_majority=known.job.world_size > 2,
+            meets_its_like=known.follows(protocol.BACKWARD, "all_reduce"),
+        )

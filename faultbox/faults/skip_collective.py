@@ -1,7 +1,9 @@
 from typing import Literal
 
-from faultbox.faults.base import CallFault, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults.base import CallFault, Stage, traces_of_a_skip
+from faultbox.faults.drawing import Dice, Keys, Traces
+from faultbox.faults.known_job import KnownJob
+from faultbox.node.protocol import BACKWARD
 
 
 class SkipCollective(CallFault, tag="skip-collective", kw_only=True, frozen=True):
@@ -21,3 +23,13 @@ class SkipCollective(CallFault, tag="skip-collective", kw_only=True, frozen=True
     @classmethod
     def draw(cls, dice: Dice) -> Keys:
         return super().draw(dice) | {"then": dice.pick(("continue", "continue", "exit"))}
+
+    def traces(self, known: KnownJob) -> Traces:
+        op = self.op or ""
+        before_gradients = op == "all_reduce" and known.follows(op, BACKWARD)
+        return traces_of_a_skip(
+            self.rank,
+            has_a_precedent=known.has_a_precedent(op, self.occurrence),
+            has_a_majority=known.has_a_majority(op),
+            meets_its_like=self.then == "continue" and (known.follows(op, op) or before_gradients),
+        )

@@ -16,6 +16,7 @@ def problems(
     expect: Sequence[Expectation], findings: Sequence[Finding], job_ended_well: bool | None, match: MatchMode = "all"
 ) -> list[str]:
     """Why the findings are not the expected ones. Empty for a pass. `job_ended_well` is None when unknown."""
+    expect = [expected.in_terms_of(findings) for expected in expect]
     if match == "kind":
         expect = list({(e.kind, e.role): Expectation(kind=e.kind, role=e.role) for e in expect}.values())
         findings = list({(found.kind, found.role): found for found in reversed(findings)}.values())

@@ -28,7 +28,7 @@ class Score(Struct):
 def scorecard(results: Sequence[Result], match: MatchMode) -> list[Score]:
     scores: dict[str, Score] = {}
     for result in (result for result in results if result.verdict in ("pass", "fail")):
-        expected = [entry for entry in result.expect if entry.role == "cause"]
+        expected = [entry.in_terms_of(result.findings) for entry in result.expect if entry.role == "cause"]
         causes = [finding for finding in result.findings if finding.role == "cause"]
         blames_the_innocent = any(culprits.blames_the_innocent(cause, expected) for cause in causes)
         for kind in {entry.kind for entry in expected} | {finding.kind for finding in causes}:

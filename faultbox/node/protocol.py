@@ -150,6 +150,11 @@ def in_group_of(size: int, op: str) -> str:
     return f"{op}-in-group-of-{size}"
 
 
+def in_a_row(first: str, second: str) -> str:
+    """Counts how often the second came with no collective since the first."""
+    return f"{first}-then-{second}"
+
+
 def points_of_save(occurrence: int) -> tuple[str, str]:
     return point(SAVE, occurrence), point(SAVED, occurrence)
 

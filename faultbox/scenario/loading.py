@@ -142,9 +142,10 @@ def _fault(document: Document, raw: dict[str, Any], at: Location, job: Job) -> F
 def _check_expectations(document: Document, expectations: list[Expectation], job: Job | None) -> None:
     for index, expected in enumerate(expectations):
         with _located(document, ("expect", index)):
-            if not is_kind(expected.kind):
-                hint = did_you_mean(expected.kind, KINDS)
-                raise Invalid("kind", f"unknown kind {expected.kind!r}; {hint} (A team's own is written team/kind.)")
+            for key, kind in (("kind", expected.kind), ("or_kind", expected.or_kind)):
+                if kind is not None and not is_kind(kind):
+                    hint = did_you_mean(kind, KINDS)
+                    raise Invalid(key, f"unknown kind {kind!r}; {hint} (A team's own is written team/kind.)")
             if job is not None:
                 for key, check in (("ranks", job.check_rank), ("nodes", job.check_node)):
                     culprits = getattr(expected, key) or ()

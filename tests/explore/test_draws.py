@@ -70,6 +70,29 @@ def test_first_steps_of_two_ranks_are_drawn_and_blame_nobody_for_a_tie():
     assert {fault.step for fault in faults_of(deck_of({}, only=["skip-backward"]))} == {1, 2, 3, 4, 5}
 
 
+@pytest.mark.parametrize(
+    ("fault", "ranks", "habits", "names_its_rank", "may_be_a_mismatch"),
+    [
+        ({"type": "skip-backward", "step": 3}, 2, {}, True, False),
+        ({"type": "skip-backward", "step": 1}, 2, {}, False, True),
+        ({"type": "skip-backward", "step": 1}, 3, {}, True, True),
+        ({"type": "skip-backward", "step": 3}, 2, {"barrier": 2}, False, True),
+        ({"type": "skip-backward", "step": 3}, 3, {"backward-then-all_reduce": 6}, False, True),
+        ({"type": "skip-collective", "op": "barrier", "occurrence": 3}, 2, {}, True, False),
+        ({"type": "skip-collective", "op": "barrier", "occurrence": 3}, 2, {"barrier-then-barrier": 1}, False, True),
+        ({"type": "short-data", "step": 1}, 2, {}, True, False),
+        ({"type": "short-data", "step": 1}, 2, {"end-of-data": 2}, False, True),
+    ],
+)
+def test_a_skip_must_be_told_from_a_change_wherever_the_evidence_can(
+    fault, ranks, habits, names_its_rank, may_be_a_mismatch
+):
+    deck = deck_of(SCRIPT | {"ranks_per_node": ranks}, TRAINS | habits, only=[fault["type"]])
+    (drawn,) = deck.deal(1, 1)
+    (expected,) = deck.rebuild(drawn, drawn.job, [fault | {"rank": 1}]).expect
+    assert (expected.ranks == [1], expected.or_kind == "collective-mismatch") == (names_its_rank, may_be_a_mismatch)
+
+
 def test_only_what_can_hurt_is_drawn():
     assert {"partition", "stall-rank", "skip-collective"} <= set(deck_of({"ranks_per_node": 1}).left_out)
     assert "wrong-shape" in deck_of(SCRIPT).left_out

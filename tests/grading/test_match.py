@@ -45,3 +45,12 @@ def test_order_never_matters_and_every_cause_needs_an_expectation_of_its_own():
         chance.shuffle(expect)
         assert problems(expect, findings, False) == []
         assert len(problems(expect[1:], findings, None)) == len(problems(expect, findings[1:], None)) == 1
+
+
+def test_or_kind_takes_one_other_kind_with_the_same_culprits():
+    either = Expectation(kind="rank-killed", or_kind="rank-stalled", ranks=[1])
+    killed = Finding(kind="rank-killed", ranks=[1])
+    assert problems([either], [STALL], None) == problems([either], [killed], None) == []
+    assert problems([either], [killed, STALL], None) == ["unexpected cause: rank-stalled on rank 1 (sequence: 7)"]
+    assert problems([either], [Finding(kind="rank-stalled", ranks=[0])], None)
+    assert problems([either], [Finding(kind="rank-crashed", ranks=[1])], None)

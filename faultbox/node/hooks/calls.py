@@ -150,6 +150,7 @@ def _backward(call: HookedCall) -> Any:
     if me.observer:
         with observing(me) as observer:
             observer.note_backward(call.args[:1] or call.kwargs.get("tensors"))
+    habits.note_order(me, BACKWARD)
     me.in_backward = me.has_passed_backward = True
     try:
         return call.run()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..protocol import BY_TORCH, END_OF_DATA, LENIENT_DDP, in_group_of
+from ..protocol import BY_TORCH, END_OF_DATA, LENIENT_DDP, in_a_row, in_group_of
 from . import rank
 from .actions import HookedCall
 from .after_import import after_import
@@ -20,9 +20,16 @@ def note_call(me: rank.ThisRank, call: HookedCall) -> None:
     if call.by_torch:
         me.calls[BY_TORCH] += 1
         return
+    note_order(me, call.op)
     for value in (*call.args, *call.kwargs.values()):
         if type(value).__name__ == "ProcessGroup" and value.size() <= 2:
             me.calls[in_group_of(value.size(), call.op)] += 1
+
+
+def note_order(me: rank.ThisRank, name: str) -> None:
+    for earlier in me.latest:
+        me.calls[in_a_row(earlier, name)] += 1
+    me.latest = {*me.latest, name} if name == END_OF_DATA else {name}
 
 
 def _patch_ddp(module: Any) -> None:
@@ -48,4 +55,5 @@ def _next_batch(call: HookedCall) -> Any:
     except StopIteration:
         if rank.current is not None:
             rank.current.calls[END_OF_DATA] += 1
+            note_order(rank.current, END_OF_DATA)
         raise

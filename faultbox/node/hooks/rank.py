@@ -27,6 +27,7 @@ class ThisRank:
         self.has_passed_backward = self.in_step = False
         self.points = set(agent.plan.get("points", ()))
         self.calls: dict[str, int] = defaultdict(int)
+        self.latest: set[str] = set()  # Its last collective or backward pass, and an end of data since.
         self.steps: dict[int, int] = defaultdict(int)  # Of each optimizer.
         self.backward_step, self.in_backward = 0, False
         self._unfinished: dict[int, threading.Event] = {}  # By thread.
