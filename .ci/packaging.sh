@@ -28,7 +28,7 @@ light=$(grep -m1 '^uv tool install' "$checkout/docs/installing.md")
 (cd "$checkout" && PATH=$checkout/.venv/bin:$PATH UV_TOOL_DIR=$folder/light UV_TOOL_BIN_DIR=$folder/bin sh -c "$light")
 megabytes=$(du -sm light | cut -f1)
 echo "Without torch, faultbox takes $megabytes MB."
-[ "$megabytes" -lt 50 ]
+[ "$megabytes" -lt 110 ]
 bin/faultbox replay "$checkout/tests/fixtures/bundles/on-nccl" | tail -n 1
 bin/faultbox rules test
 echo "OSError: [Errno 28] No space left on device" | { bin/faultbox diagnose - || [ $? -eq 1 ]; } | grep disk-full

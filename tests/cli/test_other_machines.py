@@ -122,7 +122,7 @@ def test_packages_are_named_as_this_system_knows_them(tmp_path, monkeypatch, pro
 
 def test_installing_faultbox_asks_for_no_release_of_torch_or_numpy():
     asked = re.findall(r'^ +"((?:torch|numpy)[^;"]*)', (ROOT / "pyproject.toml").read_text(), re.MULTILINE)
-    assert asked == ["torch", "numpy"]
+    assert asked == ["numpy", "torch"]
 
 
 def test_an_old_torch_is_refused_unless_it_is_named(faultbox, torch_of):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 SIZE = 1 << 20
 LEAST = 64 << 10  # Of the last chunk.
-REACH = 1 << 10  # How much of an endless line is taken on each side of a place.
+LONGEST, REACH = 4 << 10, 1 << 10  # Of a line that is longer, so much is taken on each side of a place.
 OVERLAP = 6 << 10
 
 Span = tuple[int, int]
@@ -19,33 +19,37 @@ class Excerpt(NamedTuple):
 
 
 class Chunk(NamedTuple):
+    """Its own lines run from `begin` to `seam`. Those before and after are its neighbours', and give them context."""
+
     data: bytes
-    seam: int = 0  # What follows it opens the next chunk too, so that no line is cut in two.
-    start: int = 0
+    begin: int = 0
+    seam: int = 0
+    start: int = 0  # Of `data`, in the log.
     first_line: int = 1
-    newlines: int = 0
 
     def line_around(self, at: int) -> Span:
-        floor = max(0, at - REACH)
-        begin = max(floor, self.data.rfind(b"\n", floor, max(0, at)) + 1)
-        return begin, self.data.find(b"\n", max(0, at), at + REACH) + 1 or min(len(self.data), at + REACH)
+        """Each drawing of a progress bar is a line here, and so is each piece of a line that has no end."""
+        data = self.data
+        begin = data.rfind(b"\n", max(0, at - LONGEST), at) + 1 or (at - REACH if at > LONGEST else 0)
+        end = data.find(b"\n", at, at + LONGEST) + 1 or min(len(data), at + REACH)
+        begin = data.rfind(b"\r", begin, max(0, at - data.startswith(b"\n", at))) + 1 or begin
+        return begin, data.find(b"\r", at, max(0, end - 2)) + 1 or end
 
     def lines_around(self, at: int, before: int, after: int) -> Span:
         return self.line_around(max(0, at - before))[0], self.line_around(min(at + after, len(self.data)))[1]
 
-    def excerpts(self, spans: Collection[Span], *, is_repeat: bool = False) -> dict[Span, Excerpt]:
-        made, line, counted = {}, self.first_line + self.newlines, len(self.data)
-        for begin, end in sorted(spans, reverse=True):  # Those of a flood lie at its end.
-            line, counted = line - _newlines(self.data[begin:counted]), begin
-            made[begin, end] = Excerpt(line, self.data[begin:end], is_repeat, self.start + begin)
-        return made
+    def excerpts(self, spans: Collection[Span], *, is_repeat: bool = False) -> Iterator[Excerpt]:
+        line, counted = self.first_line, 0
+        for begin, end in sorted(spans):
+            line, counted = line + _newlines(self.data, counted, begin), begin
+            yield Excerpt(line, self.data[begin:end], is_repeat, self.start + begin)
 
 
 class Chunker:
     """Is given blocks of any size, and holds two chunks at most."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._start, self._line = data, 0, 1
+        self._next = Chunk(data)
         self._following: list[bytes] = []
         self._size = 0
 
@@ -61,18 +65,18 @@ class Chunker:
         yield self.rest()
 
     def rest(self) -> Chunk:
-        """All that no chunk has held before its seam."""
-        data = b"".join([self._data, *self._following])
-        return Chunk(data, len(data), self._start, self._line, _newlines(data))
+        """All that no chunk has had for its own."""
+        data = b"".join([self._next.data, *self._following])
+        return self._next._replace(data=data, seam=len(data))
 
     def _advance(self) -> Chunk:
-        data = self._data
-        seam = Chunk(data).line_around(len(data) - OVERLAP)[0]
-        chunk = Chunk(data, seam, self._start, self._line, _newlines(data))
-        self._start += seam
-        self._line += chunk.newlines - data.count(b"\n", seam)
-        self._data, self._following, self._size = b"".join([data[seam:], *self._following]), [], 0
-        return chunk
+        data, begin, _, start, line = chunk = self._next
+        seam = max(begin, chunk.line_around(max(0, len(data) - OVERLAP))[0])
+        cut = chunk.lines_around(seam, OVERLAP, 0)[0]
+        following = b"".join([data[cut:], *self._following])
+        self._next = Chunk(following, seam - cut, 0, start + cut, line + _newlines(data, 0, cut))
+        self._following, self._size = [], 0
+        return chunk._replace(seam=seam)
 
 
 def merged(excerpts: list[Excerpt]) -> list[Excerpt]:
@@ -86,5 +90,7 @@ def merged(excerpts: list[Excerpt]) -> list[Excerpt]:
     return kept
 
 
-def _newlines(data: bytes) -> int:
-    return len(data) - len(data.replace(b"\n", b""))  # This uses memchr, and is three times as fast as count().
+def _newlines(data: bytes, begin: int, end: int) -> int:
+    import numpy  # A small log has no need of it. It counts eight times as fast as `bytes.count`.
+
+    return int(numpy.count_nonzero(numpy.frombuffer(data, "u1")[begin:end] == ord("\n")))

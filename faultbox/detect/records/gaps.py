@@ -28,10 +28,12 @@ def repeats_after(line: str) -> int | None:
     return None if gap is None else int(gap[1] or 0)
 
 
-def _repeats_from(first: int, excerpts: Sequence[Excerpt]) -> Iterator[int]:
+def _repeats_from(first: int, excerpts: Sequence[Excerpt]) -> Iterator[bool]:
+    """For each, whether a line ends with it. Several drawings of a progress bar can share one."""
     end = excerpts[first].start
-    for excerpt in map(excerpts.__getitem__, range(first, len(excerpts))):
+    for index in range(first, len(excerpts)):
+        excerpt = excerpts[index]
         if not excerpt.is_repeat or excerpt.start > end:
             return
         end += len(excerpt.data)
-        yield 1  # A repeat is one line.
+        yield excerpt.data.endswith(b"\n") or index + 1 == len(excerpts) or excerpts[index + 1].start > end

@@ -1,11 +1,13 @@
 """A log that is too large to keep whole loses nothing that matters."""
 
+import itertools
 import random
 
 import pytest
 
+from benchmarks.log_shapes import SHAPES
 from faultbox import detect
-from faultbox.detect.records import chunks, cleaning, folding, gaps, growing_log
+from faultbox.detect.records import chunks, cleaning, folding, gaps, growing_log, plain_text, selection
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, STEPS, timeout, torchrun_report, traceback
 
 FILLER = "loading shard 17 of the training set\n"
@@ -37,14 +39,22 @@ def test_what_is_kept_of_a_flood_is_bounded():
     assert sum(len(part.data) for part in kept) < 300_000
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_no_seam_loses_a_keyword_or_miscounts_a_line(monkeypatch, seed):
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """So that a log that can also be read whole has many seams, and is mostly left out."""
     for module, sizes in {
-        folding: {"WHOLE": 9000, "ENDS": 300, "CONTEXT": 200},
-        chunks: {"SIZE": 9000, "LEAST": 4000},
+        folding: {"WHOLE": 9000},
+        plain_text: {"BLOCK": 20_000},
+        chunks: {"SIZE": 20_000, "LEAST": 4000},
+        selection: {"ENDS": 4000, "FLOOD": 4, "RECENT": 2},
     }.items():
         for name, size in sizes.items():
             monkeypatch.setattr(module, name, size)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_seam_loses_a_keyword_or_miscounts_a_line(small_chunks, monkeypatch, seed):
+    monkeypatch.setattr(selection, "CONTEXT", 200)
     chance = random.Random(seed)
     lines = [
         f"rank {n} {'x' * chance.randrange(300)}{' Needle' * (chance.random() < 0.05)}".encode()
@@ -58,6 +68,90 @@ def test_no_seam_loses_a_keyword_or_miscounts_a_line(monkeypatch, seed):
     assert all(lines[number - 1] == line for number, line in kept.items())
     assert {number for number, line in enumerate(lines, 1) if b"Needle" in line} <= kept.keys()
     assert len(lines) in kept
+
+
+FAILURES = [
+    traceback(OUT_OF_MEMORY, 5),
+    traceback("KeyError: 'x'", 61) + traceback(PEER_CLOSED, 9),
+    traceback(OUT_OF_MEMORY, 40).replace("<module>", "try_batch"),
+    "".join(timeout(rank) for rank in range(64) if rank != 33),
+    "[rank17]: RuntimeError: CUDA error: invalid device ordinal\n",
+    timeout(8) + torchrun_report({9: -9}, 9),
+]
+
+
+def output_of(shape, steps, size):
+    """Whole steps, until there are so many bytes."""
+    text = ""
+    while len(text) < size:
+        text += shape(next(steps))
+    return text
+
+
+def answer(diagnosis):
+    return sorted((one.role, one.kind, one.ranks, one.evidence[0].line) for one in diagnosis.findings)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_folded_log_gives_the_answer_of_the_whole(diagnose, small_chunks, monkeypatch, name, seed):
+    chance, steps = random.Random(f"{name} {seed}"), itertools.count(1)
+    before, after = (output_of(SHAPES[name], steps, size) for size in (150_000, chance.choice([0, 100_000])))
+    log = f"{before}\n{chance.choice(FAILURES)}{after}".encode()
+    folded = diagnose(log)
+    monkeypatch.setattr(folding, "WHOLE", len(log))
+    assert answer(folded) == answer(diagnose(log))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sieve_keeps_what_a_look_at_every_line_would(small_chunks, monkeypatch, seed):
+    chance = random.Random(seed)
+    forms = [
+        "[rank{}]: needle at {:x}, exit code {}",
+        "{}: NEEDLE {:x} for pid {}",
+        "gpu:{}:{} [{}] needle",
+        "rank {} needle 7{} {}",
+        "rank {} xid {} at {}",
+        "step {} loss {}.{}",
+        "",
+    ]
+    lines = (
+        chance.choice(forms).format(
+            chance.randrange(12), chance.getrandbits(chance.choice([7, 30])), chance.randrange(3)
+        )
+        for _ in range(9000)
+    )
+    ending = chance.choice(["\n", "\r\n", "\r"])
+    blocks = [(line + ending).encode() for line in lines]
+    words = folding.Words(frozenset({"needle", "xid 79 "}), frozenset({"loss"}))
+    sifted = folding.fold(iter(blocks), words)
+    monkeypatch.setattr(selection, "FLOOD", 1 << 30)
+    assert sifted == folding.fold(iter(blocks), words)
+
+
+def test_a_keyword_that_a_job_wears_out_is_still_found_before_other_words(small_chunks, monkeypatch):
+    monkeypatch.setattr(selection, "MAX_SHAPES", 100)
+    names = ("".join(letters) for letters in itertools.product("ghijklmnop", repeat=4))
+    lines = [f"failed to decode {name}.jpg\n".encode() for name in names]
+    lines[6000:6000] = needles = [b"the launch failed to start\n", b"it FAILED\n", "failed\u2026\n".encode()]
+    kept = b"".join(part.data for part in folding.fold(iter(lines), folding.Words(frozenset({"failed"}))))
+    assert all(needle in kept for needle in needles)
+    assert len(kept) < sum(map(len, lines)) / 3
+
+
+def test_a_counter_among_the_numbers_hides_no_rank_and_no_code():
+    lines = [f"[rank{n % 64}]: task {n} failed with exit code 1\n".encode() for n in range(200_000)]
+    lines[150_000] = other_rank = b"[rank70]: task 150000 failed with exit code 1\n"
+    lines[100_000] = other_code = b"[rank32]: task 100000 failed with exit code 9\n"
+    kept = b"".join(part.data for part in folding.fold(iter(lines), folding.Words(frozenset({"failed"}))))
+    assert other_rank in kept and other_code in kept
+    assert len(kept) < 400_000
+
+
+def test_the_last_progress_of_each_of_thousands_of_ranks_is_kept():
+    steps = ["".join(f"[rank{rank}]: step {step} loss 2.5\n" for rank in range(4096)).encode() for step in range(30)]
+    kept = folding.fold(iter(steps), folding.Words(frozenset(), frozenset({"loss"})))
+    assert steps[-1] in b"".join(part.data for part in kept)
 
 
 @pytest.mark.parametrize(
