@@ -19,7 +19,8 @@ _NO_CODE = r"(?![\w.]*[(\[](?!\d+\))|(?:self|args|opts?|os|cfg|config)\.)"
 _PUBLIC_DOMAIN = re.compile(
     r"(?:^|\.)(?:(?:github|githubusercontent|gitlab|nvidia|docker|anaconda|ubuntu|stackoverflow|microsoft|google|amd"
     r"|intel|openai|slack|discord|comet|meta|facebook|apple|mellanox|schedmd|redhat)\.com|(?:pytorch|python|pypi|numpy"
-    r"|pythonhosted|tensorflow|arxiv|debian|gnu|apache|kernel|open-mpi|w3|wikipedia|json-schema|kubeflow|telegram)\.org"
+    r"|pythonhosted|tensorflow|arxiv|debian|gnu|apache|kernel|open-mpi|w3|wikipedia|json-schema|kubeflow|telegram"
+    r"|anaconda|bitbucket)\.org"
     r"|(?:wandb|lightning|deepspeed|vllm|neptune)\.ai|(?:huggingface|hf)\.co|comet\.ml|(?:readthedocs|kubernetes|k8s"
     r"|x-k8s|docker|ghcr|nvcr|quay|gcr|ray|pypa)\.io|(?:storage|www|oauth2)\.googleapis\.com)$"
     r"|^(?:s3|sts|ec2)(?:[.-][a-z]{2}-[a-z]+-\d)?\.amazonaws\.com$"
@@ -30,7 +31,13 @@ _MAIL_PROVIDERS = {"gmail", "outlook", "hotmail", "yahoo", "icloud", "proton", "
 _TOP_LEVEL = r"(?:com|org|edu|gov|mil|internal|intranet|lan|corp|svc|cluster\.local|(?:ac|edu|co|com|gov)\.[a-z]{2})"
 # These also end a file's or an attribute's name.
 _DOUBTFUL_TOP_LEVEL = r"(?:net|io|ai|cloud|dev|local|localdomain|cluster|de|fr|ch|cn|jp|kr|uk|ca|eu|nl|se|fi|it|es|no)"
+_END_OF_DOMAIN = r"(?![^\W_]|[(-]|_\D|\.\w)"  # torchrun puts _PID after it.
 _NO_HOST = re.compile(r"0x[0-9a-f]+|\d+[A-Za-z]{1,3}|fe80|.*\.(?:py|c|cc|cpp|cu|h|hpp|go|rs|log|json|yaml)")
+_SOFTWARE_AND_DATA = re.compile(
+    r"\w*(?:net|int|float|conv|norm|linear|text)|amd|arm|aarch|ppc|win|lib\w*|gfx|gcc|clang|cudnn|rocm|torch|nccl|ubuntu"
+    r"|centos|rhel|cifar|coco|vgg|vit|yolov?|llama|gpt|top|half|double|crc|aes|rsa|iso|rfc|pep|avx|sse|cxx|cpp|glibc|dim"
+    r"|block|frame|thread|signal|errno|line|seed|batch|shard|part|fold|test|exp|run|loss|stream|channel|ring|tree"
+)
 _COLUMNS = {
     **dict.fromkeys(["user", "username", "uid", "owner"], "user"),
     **dict.fromkeys(["account", "partition", "cluster", "qos", "group"], "account"),
@@ -91,6 +98,17 @@ def _shaped_like_hosts(name: str) -> Iterator[tuple[str, str]]:
         yield from host(name)
 
 
+def _numbered_word(word: str) -> Iterator[tuple[str, str]]:
+    stem = word.rstrip("0123456789")
+    if not (is_common(stem) or _SOFTWARE_AND_DATA.fullmatch(stem)):
+        yield from _shaped_like_hosts(word)
+
+
+def _shaped_among(words: str) -> Iterator[tuple[str, str]]:
+    for word in words.replace(",", "").split():
+        yield from _shaped_like_hosts(word)
+
+
 def _columns(table: str) -> Iterator[tuple[str, str]]:
     """What sacct, squeue, ps and kubectl print below a heading such as USER."""
     parting = "|" if "|" in table.partition("\n")[0] else None
@@ -112,7 +130,7 @@ def _repository(path: str) -> Iterator[tuple[str, str]]:
 
 
 def _image(reference: str) -> Iterator[tuple[str, str]]:
-    first, _, rest = reference.partition("/")
+    first, _, rest = reference.replace("#", "/").partition("/")  # Enroot writes # after the registry.
     if "." in first or ":" in first:
         yield from host(first.partition(":")[0])
         reference = rest
@@ -149,32 +167,42 @@ _ACCOUNT_NAMES = (
 )
 _PROJECT_NAMES = (
     "namespace project project_name project_id bucket bucket_name workspace job_name experiment_name run_name"
-    " submission_id claim_name"
+    " submission_id claim_name exp_name run_group wandb_name wandb_group study_name"
 )
 
 _NUMBERED_HOST = r"[a-z][a-z-]{0,60}\d[a-z\d-]{0,60}"
 _MACHINE = r"(?:gpu|node|dgx|hgx|compute|login|[abhv][1-8]00)"
+_OF_A_HOST = any_case("hosts? host_name nodes? node_list master server peer getaddrinfo lookup resolve known")
 _IP = r"\d{1,3}(?:\.\d{1,3}){3}"
 
 NAME_TELLTALES = [
     # Users
-    *_given("user user_name user_id logname login owner author creator created_by submitter", "user"),
+    *_given("user user_name user_id logname login owner author actor creator created_by submitter", "user"),
     Telltale(rf"(?:/home\w{{0,2}}/|/[Uu]sers/|%2[Ff]home%2[Ff]|/~|/var/(?:spool/)?mail/)(?P<user>{NAME})"),
     Telltale(r"Users(?:\\{1,4}|/)(?P<person>\w[\w.'-]{0,60}(?: [A-Z][\w.'-]{0,60}){0,3})(?=[\\/])", person=_person),
     Telltale(r"\\Users\\{1,4}(?P<person>\w[\w.-]{0,60})", person=_person),
     Telltale(
-        rf"(?:(?i:cancelled by|submitted by|quotas for use?r) |(?:publickey|password) for (?=\S+ from )"
+        rf"(?:(?i:cancelled by|submitted by|quotas for use?r) (?!user )|(?:publickey|password) for (?=\S+ from )"
         rf"|whoami\r?\n|(?<!\S)~(?=[a-z]\w+/)|torchinductor_|pytest-of-|debug-cli\."
         rf"|sudo: +(?=\S+ : )|Hi (?=\S+! You)|hsperfdata_"
-        rf"|[Ll]ogged in as:? |(?:for|by|as) user [\"'<]?)(?P<user>{NAME})"
+        rf"|[Ll]ogged in as:? |(?:for|by|as|show|add) user [\"'<]?)(?P<user>{NAME})"
     ),
+    Telltale(rf"(?:[Uu]ser (?=\S+ (?:has|is|was|does) )|(?:by|cc|[Tt]hanks,?) @)(?P<user>{NAME})"),
+    Telltale(r":x:\d{1,10}:\d{1,10}:(?P<person>[A-Z][\w .'-]{1,60})[:,]", person=_person),  # /etc/passwd
+    Telltale(r"(?:Dear|Hi|Hello) (?P<person>[A-Z][a-z]{1,30}(?: [A-Z][\w'-]{1,30}){1,2}),", person=_person),
     Telltale(rf"logged in as: {NAME} \((?P<account>{NAME})\)"),
     Telltale(rf"[Uu]ser {QUOTE}(?!system:)(?P<user>{NAME})[\\\"'@]"),
     Telltale(rf"(?:[ug]id=|groups=|\),)\d{{1,10}}\((?P<user>{NAME})\)"),  # id
     Telltale(rf"[r-][w-][xsStT-][r-][w-][xsStT-][.+@]? +\d+ (?P<user>{NAME}) +(?P<account>{NAME}) +\d"),  # ls -l
     Telltale(r"^(?P<user>[a-z][\w.+-]{1,31}) +\d+ +(?:\d+\.\d +\d+\.\d +\d+ +\d+ |\d+ +\d+ \S+ (?:\?|pts/))"),  # ps
     Telltale(rf"User/Group: (?P<user>{NAME})/(?P<account>{NAME})"),  # seff
-    Telltale(r"Author: +(?P<person>\w[\w .'-]{1,60}) <", person=_person),
+    Telltale(rf"^ *\d+ (?P<user>{NAME})\+? +(?:\d\d|rt) +-?\d+ +[\d.]+[gmt]? +[\d.]+[gmt]? "),  # top
+    Telltale(rf"^\S+ +\d+ +(?P<user>{NAME}) +\w+ +(?:IPv[46]|REG|CHR|DIR) "),  # lsof
+    Telltale(rf"^(?P<user>{NAME}) +(?:pts/|tty)\d"),  # who
+    Telltale(rf"(?:uid|cn|CN)=(?P<user>{NAME}),(?i:ou|dc)=|,(?:dc|DC)=(?P<label>{NAME})(?=,)", label=_organisation),
+    Telltale(r"(?<![\w\\])[A-Z]{3,15}\\{1,2}(?![nrtxu])(?P<user>[a-z][\w.-]{2,30})(?![\w\\])"),  # DOMAIN\user
+    Telltale(rf"(?:On branch |origin/|refs/heads/)(?!feat|fix|bug|hotfix|release|gh/)(?P<user>{NAME})/"),
+    Telltale(r"(?:Author|Committer|-by|From|To|Cc): +\"?(?P<person>\w[\w .'-]{1,60})\"? <", person=_person),
     *(
         Telltale(pattern, person=_person)
         for pattern in settings(
@@ -194,12 +222,17 @@ NAME_TELLTALES = [
     ),
     # A prompt, ssh or scp
     Telltale(
-        rf"{_START}(?P<user>{NAME})@(?P<hosts>{HOST})(?:(?:\x1b\[[\d;]*m)*:|'s | [~/\w.-]{{1,99}} ?[\]$%#])",
+        rf"{_START}(?P<user>{NAME})@(?P<hosts>{HOST})(?:(?:\x1b\[[\d;]*m)*:|'s | [~/\w.-]{{1,99}} ?[\]$%#>])",
         hosts=_hosts,
     ),
     Telltale(rf"(?:ssh|scp|rsync|sftp) (?:[^\n@]{{0,200}} )?(?P<user>{NAME})@(?P<hosts>{HOST})", hosts=_hosts),
     Telltale(rf"://(?P<user>{NAME})(?::[^\s/]{{0,400}})?@(?P<hosts>{HOST})", hosts=_hosts),
-    Telltale(rf"(?:login\b[^\n]{{0,200}}? -u |curl\b[^\n]{{0,200}}? -u [\"']?|squeue -u |sacct -u )(?P<user>{NAME})"),
+    Telltale(
+        rf"(?:(?:login|curl|squeue|sacct|scancel|qstat|bjobs|pkill|pgrep)\b[^\n]{{0,200}}? -u [\"']?"
+        rf"|(?:sudo|ps|top|quota) -u |ssh -l |\bsu (?:-l? )?|chown (?:-\w+ )?)(?P<user>{NAME})"
+    ),
+    Telltale(rf"(?:chown (?:-\w+ )?[\w.-]{{0,99}}:|chgrp (?:-\w+ )?)(?P<account>{NAME})"),
+    Telltale(rf"^\((?P<project>(?!base\)|\.?v?env\)){NAME})\) \[?[\w.-]{{1,99}}@"),  # The environment, in a prompt.
     Telltale(rf"machine (?P<hosts>{HOST})\s+login (?P<user>{NAME})", hosts=_hosts),  # .netrc
     Telltale(
         r"^(?P<long>[\w %/|():-]{0,200}(?:USER|User|Account|ACCOUNT|NODE|NodeList|NAMESPACE|HOST)"
@@ -210,9 +243,42 @@ NAME_TELLTALES = [
     # Hosts
     Telltale(r"(?:pods?|nodes?)/(?<![\w-]node/)(?P<hosts>[a-z][a-z\d.-]{0,252})(?!\w)", hosts=_likely_hosts),
     Telltale(r"[(\[ ](?P<hosts>[a-z]{2,30}-[a-z-]{0,40}\d[a-z\d-]{0,40})(?:[)\]]|: )", hosts=_shaped_like_hosts),
-    Telltale(rf"(?:\[(?=[a-z-]+\d+:\d+/)| @ )(?P<hosts>{_NUMBERED_HOST})(?![\w.(\[-])", hosts=_shaped_like_hosts),
+    Telltale(r"\[(?P<hosts>[a-z][a-z-]{0,60}\d+):\d+/", hosts=_shaped_like_hosts),
+    Telltale(rf" @ (?P<hosts>{_NUMBERED_HOST})(?![\w.(\[-])", hosts=_shaped_like_hosts),
+    # In any wording, a few words after a word for a host.
+    Telltale(
+        rf"{_OF_A_HOST}(?: [a-z]{{2,12}}){{0,3}}[ :=]{{1,20}}[\"'<(\[]?"
+        rf"(?P<words>{_NUMBERED_HOST}(?:,? {_NUMBERED_HOST}){{0,999}})(?![\w/(=-]|\.\w)",
+        words=_shaped_among,
+    ),
+    # In the prefix that a program gives its lines: after the time, or beside the rank.
+    Telltale(
+        rf"\d(?:(?<=:\d\d:\d\d)|(?<=:\d\d[.,]\d{{3}})|(?<=:\d\d\.\d{{6}}))Z?\]? "
+        rf"(?:[|-] )?\[?(?P<hosts>{_NUMBERED_HOST})[ \]:]",
+        hosts=_shaped_like_hosts,
+    ),
+    Telltale(rf"\[(?P<hosts>{_NUMBERED_HOST})[\]\[ ,|/]{{1,3}}(?i:rank)", hosts=_shaped_like_hosts),
+    Telltale(rf"{any_case('rank')}[ =]?\d+[\]\[ ,|/]{{1,3}}(?P<hosts>{_NUMBERED_HOST})\]", hosts=_shaped_like_hosts),
+    # In the names that TensorBoard, torch's profiler and the kernel give their files.
+    Telltale(rf"[A-Z][a-z]{{2}}\d\d_\d\d-\d\d-\d\d_(?P<hosts>{_WORD})", hosts=_hosts),
+    Telltale(r"(?P<hosts>[A-Za-z][A-Za-z\d.-]{0,252})_\d+\.\d+\.pt\.trace", hosts=_hosts),
+    Telltale(rf"core\.(?P<hosts>{_NUMBERED_HOST})\.\d", hosts=_shaped_like_hosts),
+    Telltale(
+        rf"(?:hostname(?: -[fs])?\r?\n(?=\S+\r?$)|(?:Master|Head) node: |DISPLAY=|\"MF0;)(?P<hosts>{_WORD})",
+        hosts=_hosts,
+    ),
+    Telltale(rf"lookup (?P<hosts>{_WORD})(?: on \d|: no such host)", hosts=_hosts),  # Go
+    Telltale(r"^(?P<hosts>[a-z][a-z\d.-]{2,252}) +\d+/\d+ +[A-Z][\w:/]+ +\d+ ", hosts=_hosts),  # kubectl get pods
+    Telltale(
+        rf"(?:host|host\(s\)) <(?:\d+\*)?(?P<hosts>{_WORD})>|(?:queue|cluster|[Pp]roject) <(?P<account>{NAME})>",
+        hosts=_hosts,
+    ),  # LSF
     # By their form alone: a Slurm range, a Cray's names, and a numbered name with a word for a machine in it.
     Telltale(rf"{_START}(?P<hosts>[a-z][a-z\d-]{{2,60}}\[\d+(?:-\d+|(?<=0\d),\d+)[\d,-]{{0,999}}\])", hosts=_hosts),
+    Telltale(  # Any word that stands alone and ends in a number of several digits, unless software is known by it.
+        r"(?:^|[ :=])(?![a-f\d]+\b)(?P<word>[a-z]{3,30}\d{2,4})(?=[\s:,$]|[./]\d|\.?$)", word=_numbered_word
+    ),
+    Telltale(rf"on node (?P<hosts>{_WORD})(?: exited|\r?$)", hosts=_hosts),  # mpirun
     Telltale(r"(?P<host>nid\d{5,6}|x\d{4}c\ds\d{1,2}b\dn\d)\b"),
     Telltale(
         rf"{_START}(?P<hosts>(?:[a-z][a-z\d]{{0,30}}-){{1,4}}{_MACHINE}(?:-[a-z]{{0,9}})?\d{{1,5}})(?![\w-]|\.\w)",
@@ -228,7 +294,7 @@ NAME_TELLTALES = [
         rf" (?:on|from|to|at|via) '?(?P<hosts>{_NUMBERED_HOST})(?![\w/(=-]|\.\w| import)", hosts=_shaped_like_hosts
     ),
     Telltale(
-        rf"(?<![\w./-])(?P<hosts>{_NUMBERED_HOST})(?::\d{{4,5}}(?![\w:.])| ?[(\[/]{_IP})",
+        rf"(?<![\w./-])(?P<hosts>{_NUMBERED_HOST})(?::\d{{4,5}}(?:[^\w:.]|$)| ?[(\[/]{_IP})",
         landmark=rf"[:(\[/](?=\d{{4,5}}(?![\w:.])|{_IP})",
         hosts=_shaped_like_hosts,
     ),
@@ -272,13 +338,13 @@ NAME_TELLTALES = [
     Telltale(r"[Pp]od \\?\"?(?P<project>[a-z][a-z\d-]{1,62})/(?P<hosts>[a-z][a-z\d]*-[a-z\d-]+)", hosts=_hosts),
     Telltale(rf"://(?<!s3://)(?<!gs://)(?P<hosts>{_WORD})", hosts=_hosts),
     Telltale(
-        rf"{_START}(?P<hosts>(?:[A-Za-z0-9][\w-]{{0,62}}\.){{1,8}}{_TOP_LEVEL})(?![\w(-]|\.\w)",
-        landmark=rf"\.{_TOP_LEVEL}(?![\w(-]|\.\w)",
+        rf"{_START}(?P<hosts>(?:[A-Za-z0-9][\w-]{{0,62}}\.){{1,8}}{_TOP_LEVEL}){_END_OF_DOMAIN}",
+        landmark=rf"\.{_TOP_LEVEL}{_END_OF_DOMAIN}",
         hosts=_hosts,
     ),
     Telltale(
-        rf"{_START}(?P<hosts>(?:[A-Za-z0-9][A-Za-z0-9-]{{0,62}}\.){{2,8}}{_DOUBTFUL_TOP_LEVEL})(?![\w(-]|\.\w)",
-        landmark=rf"\.{_DOUBTFUL_TOP_LEVEL}(?![\w(-]|\.\w)",
+        rf"{_START}(?P<hosts>(?:[A-Za-z0-9][A-Za-z0-9-]{{0,62}}\.){{2,8}}{_DOUBTFUL_TOP_LEVEL}){_END_OF_DOMAIN}",
+        landmark=rf"\.{_DOUBTFUL_TOP_LEVEL}{_END_OF_DOMAIN}",
         hosts=_line_prefix,
     ),
     Telltale(r"(?P<host>ip(?:-\d{1,3}){4}|i-0[0-9a-f]{16}|gke-[a-z0-9-]{9,60}|aks-[a-z0-9]{1,12}-\d{8}-vmss\w{6})\b"),
@@ -293,7 +359,8 @@ NAME_TELLTALES = [
         rf"{any_case('account partition cluster organi[sz]ation resource_group')} {QUOTE}(?P<account>{NAME}){QUOTE}"
     ),
     Telltale(
-        rf"{any_case('project experiment bucket workspace persistentvolumeclaim')}[ (]{QUOTE}(?P<project>{NAME}){QUOTE}"
+        rf"{any_case('project experiment bucket workspace persistentvolumeclaim')}(?: with name| named)?[ (]"
+        rf"{QUOTE}(?P<project>{NAME}){QUOTE}"
     ),
     Telltale(
         rf"(?:job\.batch|\.kubeflow\.org|\.x-k8s\.io|\.ray\.io)/(?P<project>{NAME}) (?:created|deleted|configured)"
@@ -304,8 +371,8 @@ NAME_TELLTALES = [
     Telltale(rf"(?:load_dataset|from_pretrained)\({QUOTE}(?P<repository>{NAME}/{NAME}){QUOTE}", repository=_repository),
     Telltale(rf"(?:kubectl|helm)\b[^\n]{{0,200}}? -n[ =](?P<project>{NAME})"),
     Telltale(
-        rf"(?:namespaces? {QUOTE}|in namespace |(?:on|to|from|in) bucket (?=[a-z])|current-context: "
-        rf"|set project |Syncing run |namespaces/|/projects/"
+        rf"(?:namespaces? {QUOTE}|in namespace |(?:on|to|from|in) bucket (?=[a-z])|current-context: |use-context "
+        rf"|Job_id=\d+ Name=|set project |Syncing run |namespaces/|/projects/"
         rf"|/resource[Gg]roups/|serviceaccount:)(?P<project>{NAME})"
     ),
     Telltale(
@@ -319,7 +386,9 @@ NAME_TELLTALES = [
         rf"(?P<repository>{NAME}(?:/{NAME})?)",
         repository=_repository,
     ),
-    Telltale(rf"/(?P<repository>{NAME}/{NAME})(?:/runs/[a-z0-9]{{8}}\b|\.git\b)", repository=_repository),
+    Telltale(rf"[/:](?P<repository>{NAME}/{NAME})(?:/runs/[a-z0-9]{{8}}\b|\.git\b|/_git/)", repository=_repository),
+    Telltale(r"(?:vpc|subnet|sg|fs|vol|snap|ami|eni|cr)-(?P<id>0[0-9a-f]{16})"),
+    Telltale(rf"(?:@(?:o2ib|tcp)\d{{0,3}}:/|[Aa]llocation (?=[A-Z-]{{2,9}}\d{{4}}))(?P<account>{NAME})"),
     Telltale(
         rf"Error: (?P<repository>{NAME}/{NAME}) (?:is not a local folder|does not appear)", repository=_repository
     ),
@@ -327,11 +396,13 @@ NAME_TELLTALES = [
     *(
         Telltale(pattern, repository=_repository)
         for pattern in settings(
-            any_case("repo_id hub_model_id name_or_path"), rf"{_OPENING}(?P<repository>{NAME}/{NAME})"
+            any_case("repo_id name_or_path model model_id model_name dataset dataset_name"),
+            rf"{_OPENING}(?P<repository>{NAME}/{NAME})",
         )
     ),
     Telltale(
-        rf"[Ii]mage(?:{QUOTE})?[:= ] {{0,40}}{_OPENING}(?P<image>[\w.-]+(?::\d+)?(?:/[\w.-]+){{1,4}})[:@]\w",
+        rf"(?:[Ii]mage(?:{QUOTE})?[:= ] {{0,40}}{_OPENING}|FROM |docker://|docker (?:pull|push) )"
+        r"(?P<image>[\w.-]+(?::\d+)?(?:[/#][\w.-]+){1,4})[:@]\w",
         image=_image,
     ),
 ]

@@ -71,6 +71,11 @@ def _windows_folders(path: str) -> Iterator[tuple[str, str]]:
     return _private_folders(re.sub(r"\\+", "/", path))
 
 
+def _own_folders(path: str) -> Iterator[tuple[str, str]]:
+    """Below a home folder, or above the working one."""
+    return (("folder", name) for _, name in _private_folders(f"/workspace{path}"))
+
+
 def _folders_in_bucket(path: str) -> Iterator[tuple[str, str]]:
     return _private_folders(f"/storage{path}")
 
@@ -87,5 +92,6 @@ PATH_TELLTALES = [
         rf"(?:s3[an]?|gs|gcs|oss|az|abfss?|wasbs?|r2|hdfs)://[\w.@:-]*(?P<path>{_MORE}{{1,12}})",
         path=_folders_in_bucket,
     ),
+    Telltale(rf"(?:~|\$\{{?[A-Z]{{4,9}}\}}?|\.\./\.\.)(?P<path>{_MORE}{{1,12}})", path=_own_folders),
     Telltale(rf"(?:(?<!\w)[C-Z]:(?!\\n)|(?<!\S)\\)(?P<path>(?:\\{{1,2}}{_FOLDER}){{3,12}})", path=_windows_folders),
 ]

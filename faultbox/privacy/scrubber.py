@@ -10,7 +10,7 @@ import json
 import re
 import socket
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
@@ -101,11 +101,10 @@ class Scrubber:
         """Lines stay where they were, so that quotes keep their numbers."""
         data, at = _encoded(text), 0
         pieces: list[bytes] = []
-        for start, negative_end, thing in sorted(self._found_in(data.lower())):
+        for start, end, thing in self._found_in(data.lower()):
             if start >= at:
                 pieces += (data[at:start], self._aliases.get(thing) or self._new_alias(thing))
-            if -negative_end > at:
-                at = -negative_end
+            at = end
         return b"".join([*pieces, data[at:]]).decode(errors="surrogateescape") if pieces else text
 
     def _is_ordinary(self, name: str) -> bool:
@@ -144,23 +143,27 @@ class Scrubber:
     def _phrases(self) -> Phrases[_Replacement]:
         return Phrases(self._entries)
 
-    def _found_in(self, data: bytes) -> list[tuple[int, int, _Thing]]:
-        """In a form that sorts the first, and then the longest, to the front. Every line may hold several."""
-        found, matches = [], self._phrases.find(data)
+    def _found_in(self, data: bytes) -> Iterator[tuple[int, int, _Thing]]:
+        """In order, each reaching further than the last. Of those that start together, the longest is first."""
+        matches = [(start + one.before, one.after - end, one) for start, end, one in self._phrases.find(data)]
+        matches.sort()
         data += b" "  # So each word has a byte after it, and the first one a byte at -1.
-        for start, end, (thing, before, after, is_part) in matches:
-            start, end = start + before, end - after
+        reached = 0
+        for start, negative_end, entry in matches:
+            if (end := -negative_end) < reached:
+                continue
+            thing = entry.thing
             if thing.kind == "hosts":
                 if not (number := _NUMBERING.match(data, end)):
                     continue
                 end = number.end()
                 thing = _Thing("host", thing.identity + number[0].decode()) if number[0] else thing
-            if is_part or (
-                data[end] not in _ALPHANUMERIC
-                and (data[start - 1] not in _ALPHANUMERIC or _ESCAPE.search(data, max(0, start - 6), start))
-            ):
-                found.append((start, -end, thing))
-        return found
+            stands_alone = data[end] not in _ALPHANUMERIC and (
+                data[start - 1] not in _ALPHANUMERIC or _ESCAPE.search(data, max(0, start - 6), start)
+            )
+            if end > reached and (stands_alone or entry.is_part):
+                reached = end
+                yield start, end, thing
 
     def _new_alias(self, thing: _Thing) -> bytes:
         kind, identity = thing

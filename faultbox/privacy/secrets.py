@@ -108,7 +108,7 @@ def _cookies(header: str) -> Iterator[tuple[str, str]]:
 _BARE = r"""(?P<bare>(?:(?![,;&][\w-]{1,40}=)[^\s"'`\\\x1b]|\\(?![\\nrtxu"'])){3,4000})"""
 _VALUE = (
     rf"""(?:[bfr]?(?:\"\")?\\{{0,3}}"(?P<quoted1>(?:[^"\\\n]|\\[^"\n]){{1,4000}})(?:\\{{0,3}}"|$)"""
-    rf"""|[bfr]?\\?'(?P<quoted2>(?:[^'\\\n]|\\[^'\n]){{1,4000}})(?:\\?'|$)|{_BARE})"""
+    rf"""|[bfr$]?\\?'(?P<quoted2>(?:[^'\\\n]|\\[^'\n]){{1,4000}})(?:\\?'|$)|{_BARE})"""
 )
 _SUFFIX = r"(?i:[_-]?(?:\d{1,2}|value|str|string|b64|base64))?"
 _PASSWORDS = any_case(
@@ -124,6 +124,9 @@ _TOKENS = (
 )
 _IN_A_VARIABLE = r"(?:TOKEN|SECRET|PASSWORD|API_KEY)_(?!ID\b|FILE|PATH|DIR|NAME|URL|TYPE|ENDPOINT)[A-Z0-9_]{1,30}"
 _TELLING_WORD = any_case("key token secret password passwd credentials? login add_mask")
+_WIDE_COLON = "\N{FULLWIDTH COLON}"
+_IN_CHINESE = "|".join(f"{word}|{re.escape(ascii(word)[1:-1])}" for word in ("密码", "密钥", "令牌", "口令"))
+_ENTITY = "&(?:quot|apos|#34|#39|#x27);"  # A quotation mark, in HTML or XML.
 _LINE = r"[^\n]{0,300}?"
 _VENDORS = (
     r"hf_|api_org_|gh[pousr]_|github_pat_|gl(?:pat|ptt|dt|rt|cbt)-|sk-|[sr]k_(?:live|test)_|xox[a-z]-|xapp-|wandb_v1_"
@@ -139,8 +142,11 @@ SECRET_TELLTALES = [
     *(_given(pattern) for pattern in settings(_PASSWORDS + _SUFFIX, _VALUE)),
     *(_given(pattern, _token) for pattern in settings(f"(?:{_TOKENS}{_SUFFIX}|{_IN_A_VARIABLE})", _VALUE)),
     *(_given(pattern, _key) for pattern in settings(any_case("key tokens keys sig signature"), rf"\[?{_VALUE}")),
-    *(_given(pattern, _letters_and_digits) for pattern in settings(any_case("pass pw salt ak sk pin"), _VALUE)),
-    _given(rf"_(?:TOKEN|SECRET|PASSWORD|KEY)[ \t]{{1,80}}{_VALUE}", _letters_and_digits),  # In columns.
+    *(_given(pattern, _letters_and_digits) for pattern in settings(any_case("pass pw salt ak sk pin tok api"), _VALUE)),
+    _given(  # In columns.
+        rf"_(?i:token|secret|password|api_key|(?-i:KEY))(?:[ \t]{{1,80}}(?:-> )?|,){_VALUE}", _letters_and_digits
+    ),
+    _given(rf"{_PASSWORDS}[\t,]{_VALUE}", _letters_and_digits),
     _given(r"PASS(?:WORD|PHRASE)=(?P<secret>[^\s\"'=]{1,40}(?: [a-z0-9]{1,40}){1,9})\r?$"),  # As `env` prints it.
     # In any wording, what looks like a key and follows such a word is one. So is the value of any variable.
     Telltale(rf"{_TELLING_WORD}(?![A-Za-z])(?P<near>[^\n]{{0,60}}?[A-Za-z0-9]{{12}}[^\n]{{0,400}})", near=_nearby_keys),
@@ -151,6 +157,10 @@ SECRET_TELLTALES = [
     _given(rf"value{QUOTE}: ?{_VALUE}, ?{QUOTE}name{QUOTE}: ?{QUOTE}\w{{0,60}}(?:TOKEN|SECRET|PASSWORD|KEY)"),
     _given(r"<(?i:password|secret|token|api_?key)>(?P<secret>[^<\n]{1,999})</"),
     _given(rf"[Pp]ass(?:word|phrase) is:? {_VALUE}(?:\r?$|\\n)"),
+    # In a sentence, a few words on.
+    _given(rf"{_PASSWORDS}(?: [a-z]{{2,12}}){{0,3}}:? {_VALUE}", _letters_and_digits),
+    _given(rf"(?:{_IN_CHINESE}) ?(?:[{_WIDE_COLON}:=]|\\uff1a) ?{_VALUE}", _letters_and_digits),
+    _given(rf"{_TELLING_WORD}{_ENTITY} ?[:=] ?{_ENTITY}(?P<secret>[^\s&]{{1,999}})&", _token),
     Telltale(
         r"(?P<long>(?:kind: Secret|^ *(?:data|stringData):)\r?\n(?:[^\n]{0,2000}\n){0,20}[^\n]{0,2000})",
         long=_values_of_secret,
@@ -164,6 +174,7 @@ SECRET_TELLTALES = [
     _given(r"://(?P<secret>[\w.~%+-]{16,400})(?::(?:x-oauth-basic)?)?@", _token),
     _given(r"[?&;](?i:sig|signature|code|key|X-\w{1,8}-(?:Signature|Credential))=(?P<secret>[\w%+/=.~-]{8,999})"),
     _given(r"(?:hooks\.slack\.com/\w{1,20}|/api/webhooks|/webhookb2|/bot/v2/hook)/(?P<secret>[\w/@-]{8,400})"),
+    _given(r"/t/(?P<secret>[a-z]{2}-[0-9a-f-]{36})"),  # A conda channel.
     _given(r"(?:/bot(?=\d)|hc-ping\.com/)(?P<secret>[\w:-]{20,99})"),
     # Commands and their files
     _given(
@@ -173,12 +184,15 @@ SECRET_TELLTALES = [
     _given(rf"(?:login|twine upload|sshpass|mysql(?:dump)?|mongo(?:sh)?)\b{_LINE} -p ?{_VALUE}"),
     _given(rf"(?:--from-literal[= ][\w.-]{{1,99}}=|-pass(?:in|out)? pass:|mc alias set \S+ \S+ \S+ ){_VALUE}"),
     _given(rf"(?:lftp|smbclient)\b{_LINE} -[uU] ?[\w.-]{{1,99}}[,%]{_BARE}"),
+    _given(rf"htpasswd -\w{{0,4}}b\w{{0,4}} \S+ \S+ {_VALUE}"),
+    _given(r":(?P<secret>[^\s\"':]{1,400})[\"']? ?\| ?(?:sudo )?chpasswd"),
+    _given(rf"(?:(?:un)?zip\b{_LINE} -P |(?:7za?|(?:un)?rar) {_LINE}-p|ossutil\w{{0,2}} {_LINE}-k ){_VALUE}"),
     _given(rf"redis-cli\b{_LINE} -a {_VALUE}"),
     _given(rf"(?:curl\b{_LINE} -u|--(?:proxy-)?user|--creds)[ =]?[\"']?[^\s:]{{0,100}}:{_BARE}"),
     _given(rf"echo (?:-n )?{_VALUE} ?\|{_LINE}(?:--password-stdin|--with-token|sudo -S| login)"),
     _given(rf"(?:config(?:ure)? set|setenv|ENV) [\w.:/-]{{0,60}}(?i:key|token|password|secret) {_VALUE}"),
     _given(rf"(?:^[ \t]*|login \S{{1,100}} )password {_VALUE}(?:\r?$| machine)"),  # .netrc
-    _given(r"[Aa]uth ?= ?(?:\w{1,20})?\([\"'][^\"'\n]{0,100}[\"'], ?[\"'](?P<secret>[^\"'\n]{1,400})[\"']"),
+    _given(r"(?:[Aa]uth ?= ?\w{0,20}|\.login)\([\"'][^\"'\n]{0,100}[\"'], ?[\"'](?P<secret>[^\"'\n]{1,400})[\"']"),
     # Forms
     _given(rf"(?<![A-Za-z0-9])(?P<secret>(?:{_VENDORS})(?=[\w-]{{0,40}}[A-Z0-9])[\w-]{{20,400}})(?![\w-])", _key),
     _given(r"(?P<secret>hf_[A-Za-z]{30,40}|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,999}(?:\.[\w-]{2,4000}){2,4})(?![A-Za-z])"),

@@ -54,6 +54,7 @@ def test_a_secret_goes_however_its_line_was_carried(carried):
         "commit 5b1f0c9e7d3a46828b1f0c9e7d3a46828b1f0c9e, cast to bfloat16 on cuda:0 via eth0",
         "see https://pytorch.org/docs/stable/elastic/errors.html or https://github.com/NVIDIA/nccl/issues",
         "from urllib3 import x; scipy.io; self.net; fp16: true",
+        "10:00:00 [default1]:[rank1]: resnet50 cifar10, amd64, float32 opCount abcd12 node 12",
     ],
 )
 def test_what_only_looks_private_stays(text):
