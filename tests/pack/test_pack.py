@@ -21,6 +21,7 @@ from faultbox.privacy.addresses import disguise
 from faultbox.privacy.scrubber import Scrubber
 from tests.conftest import ROOT
 from tests.detect.state.simulation import Simulation, ddp, machine, without
+from tests.detect.test_ras_forms import document
 
 TOKEN = "hf_" + "aB3" * 11
 PRIVATE = [b"quince", b"falcon", b"orchard", b"192.168.7.1", TOKEN.encode()]
@@ -249,3 +250,10 @@ def test_a_folder_of_bundles_replays_whatever_its_users_are_called(case, tmp_pat
         tar.extractall(tmp_path / "unpacked", filter="data")
     replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
     assert [result["verdict"] for result in replayed["scenarios"]] == ["pass", "pass"]
+
+
+def test_a_ras_report_in_json_is_packed(tmp_path):
+    (tmp_path / "ras.json").write_text(document(missing={"considered_dead": True}))
+    packed = pack([tmp_path / "ras.json"], tmp_path)
+    assert [(kind, ranks) for kind, *_, ranks, _ in conclusions(packed.archive)] == [("rank-stalled", [2])]
+    assert b"10.0.0.1" not in b"".join(contents(packed.archive).values()).replace(disguise("10.0.0.1").encode(), b"")
