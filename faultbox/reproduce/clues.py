@@ -96,15 +96,16 @@ class Clues:
             self.world_size, self.ranks_per_node = Clue(size), Clue(_ranks_on_a_node(source) or 1)
             self.nodes = None
 
-    def all(self, pattern: str) -> Iterator[Clue[str]]:
+    def all(self, pattern: str, *, earlier: bool = False) -> Iterator[Clue[str]]:
         """What the pattern's groups capture, of which one takes part in each match."""
-        return (Clue(match[match.lastindex or 0], line) for match, line in self._source.find(pattern))
+        return (Clue(match[match.lastindex or 0], line) for match, line in self._source.find(pattern, earlier=earlier))
 
     def version_of(self, package: str) -> Clue[str] | None:
         """From `pip list`, `pip freeze`, `conda list`, torch's collect_env, a banner or a sentence."""
         spellings = ("[-_]".join(map(re.escape, re.split("[-_]", one))) for one in {package, distribution_of(package)})
         name = _VERSIONS.get(package) or "|".join(sorted(spellings))
-        return next(self.all(rf"{_NOT_ADVICE}(?<![\w./-])(?i:{name}){_BEFORE_RELEASE}{_RELEASE}"), None)
+        pattern = rf"{_NOT_ADVICE}(?<![\w./-])(?i:{name}){_BEFORE_RELEASE}{_RELEASE}"
+        return next(self.all(pattern), None) or next(self.all(pattern, earlier=True), None)
 
     def _named(self, patterns: dict[str, str]) -> Clue[str] | None:
         return next((Clue(name, clue.line) for name, pattern in patterns.items() for clue in self.all(pattern)), None)

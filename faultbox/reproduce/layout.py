@@ -55,7 +55,8 @@ def estimate(source: Source, clues: Clues) -> Estimate:
     pairs = [(int(m[1]), int(m[2])) for m, _ in source.find(r"rank ?: (\d{1,7}) \(local_rank: (\d{1,3})\)")]
     local_ranks = [int(clue.value) for clue in clues.all(r"local[-_]rank[:=] ?(\d{1,2})\b")]
     local_ranks += [int(clue.value) for clue in clues.all(r":\d{1,9} \[(\d{1,2})\] (?:\S{1,80} ){0,2}NCCL ")]
-    ranks = [rank for finding in source.diagnosis.findings for rank in (*finding.ranks, *finding.waiting_ranks)]
+    current = [finding for finding in source.diagnosis.findings if finding.role != "warning"]  # Of the last launch.
+    ranks = [rank for finding in current for rank in (*finding.ranks, *finding.waiting_ranks)]
     ranks += [int(match[1]) for match, _ in source.find(r"\[[Rr]ank ?(\d{1,7})\]", raw=True)]
     ranks += [int(clue.value) - 1 for clue in clues.all(r" nranks (\d{1,7}) ")]
     ranks += [rank for rank, _ in pairs]

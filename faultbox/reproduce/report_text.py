@@ -13,11 +13,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from faultbox import detect
+from faultbox.detect.events.matching import find_events
+from faultbox.detect.fates import Fates
 from faultbox.detect.inputs import STDIN, gather
+from faultbox.detect.launches import launches
 from faultbox.detect.records.exports import NotALog
 from faultbox.detect.records.plain_text import plain_text
-from faultbox.detect.timelines.job_log import read_log, words_to_keep
+from faultbox.detect.timelines.job_log import follow, read_log, words_to_keep
 from faultbox.detect.timelines.log import Log
+from faultbox.detect.timelines.writers import Writer
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Diagnosis
 from faultbox.plumbing.compressed import open_plain
@@ -37,16 +41,22 @@ class Source:
     logs: list[Log]
     nodes: list[Node]  # Only evidence that faultbox collected has these.
     private: list[Mention]  # From every line of every log, also those that `logs` leaves out.
+    last_launch: dict[Log, int]  # The place, in a log's order, of the first line after the launch before it.
 
-    def find(self, pattern: str, *, raw: bool = False) -> Iterator[tuple[re.Match[str], int]]:
-        """Each match, with its line if the report is one file. `raw` keeps the prefixes that name ranks and hosts."""
+    def find(self, pattern: str, *, raw: bool = False, earlier: bool = False) -> Iterator[tuple[re.Match[str], int]]:
+        """Each match in the last launch, or else in the `earlier` ones, with its line if the report is one file.
+
+        `raw` keeps the prefixes that name ranks and hosts.
+        """
         compiled = re.compile(pattern, re.MULTILINE | re.ASCII)
         for log in self.logs:
             if raw:
                 found = ((match, line) for line in log.in_order for match in compiled.finditer(line.raw))
             else:
                 found = ((match, log.line_at(match.start())) for match in compiled.finditer(log.text))
-            yield from ((match, line.number if len(self.logs) == 1 else 0) for match, line in found)
+            for match, line in found:
+                if (line.order < self.last_launch[log]) == earlier:
+                    yield match, line.number if len(self.logs) == 1 else 0
 
 
 def open_report(path: Path, rules: detect.RuleSet) -> Source:
@@ -72,12 +82,26 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
     logs, private = [], []
     with ExitStack() as cleanup:
         inputs = gather([path], cleanup)
-        for file in inputs.logs[:MAX_LOGS]:
+        latest = launches(inputs)[-1]
+        for file in latest.logs[:MAX_LOGS]:
             # The diagnosis has already listed the files that cannot be read.
             with suppress(NotALog, OSError), open_plain(file) as stream:
-                logs.append(read_log(stream, inputs.label(file), words_to_keep(_KEYWORDS)))
+                logs.append(read_log(stream, inputs.label(file), words_to_keep(_KEYWORDS | rules.keywords)))
         for file in (*inputs.logs, *inputs.nodes, *inputs.pods):
             with suppress(NotALog, OSError), open_plain(file) as stream:
                 private += mentions_in(codecs.iterdecode(plain_text(stream), "utf-8", "replace"))
     private += [Mention("host", host) for finding in diagnosis.findings for host in finding.hosts]
-    return Source(diagnosis, logs, list(inputs.nodes.values()), private)
+    return Source(
+        diagnosis, logs, list(latest.nodes.values()), private, {log: _last_launch(log, rules) for log in logs}
+    )
+
+
+def _last_launch(log: Log, rules: detect.RuleSet) -> int:
+    """It counts from the failure before it, since a command line and settings come before any sign of a start."""
+    job = follow(log, Writer(), None)
+    start = Fates(log, job.course, find_events(job, rules)).last_launch
+    earlier = [
+        mark for saying in ("fails", "quotes", "restarts") for mark in log.marks(saying) if mark.position < start
+    ]
+    last = max(earlier, key=lambda mark: mark.position, default=None)
+    return last.line.order + 1 if last and last not in log.marks("restarts") else 0  # A restart keeps the settings.

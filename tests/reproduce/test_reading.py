@@ -2,7 +2,10 @@
 
 import pytest
 
+from faultbox.detect import load_rules
+from faultbox.reproduce.report_text import open_report
 from tests.reproduce import reports
+from tests.watch.test_launched_again import write
 
 KILLED = reports.died(-9, rank=0, local_rank=0)
 
@@ -115,3 +118,32 @@ def test_the_users_backend_outranks_the_reports(plan_for):
     assert plan.write()[0].job.backend == "nccl"
     assert plan.write(insist_on_nccl=False)[0].job.backend == "auto"
     assert plan.write("gloo")[0].job.backend == "gloo"
+
+
+def test_only_the_last_launch_of_an_appended_log_gives_the_job(plan_for):
+    started = "Setting OMP_NUM_THREADS environment variable for each process to be 1\n"
+    first = f"torch==2.5.1\nNCCL_P2P_DISABLE=1 torchrun --nnodes=2 --nproc_per_node=4 train.py\n{started}"
+    missing = reports.raised("ModuleNotFoundError: No module named 'kelp'", prefix="[rank1]: ")
+    last = f"torchrun --nproc_per_node=3 train.py\n{started}{missing}{reports.died(1)}"
+    plan = plan_for(first + reports.BAD_ORDINAL + reports.died(1, rank=7, local_rank=3) + last)
+    job = plan.write()[0].job
+    assert (job.nodes, job.ranks_per_node, job.env) == (1, 3, {})
+    assert readings(plan)["torch version"] == "2.5.1"
+
+
+def test_a_restart_keeps_what_the_command_said(scenario_for):
+    restart = "Worker group FAILED. 2/3 attempts left; will restart worker group\n"
+    steps = "".join(f"step {step} loss 2.1\n" for step in range(20))
+    text = f"torchrun --nnodes=2 --nproc_per_node=3 train.py\n{reports.died(1)}{restart}{steps}"
+    job = scenario_for(text + reports.no_module("kelp") + reports.died(1)).job
+    assert (job.nodes, job.ranks_per_node) == (2, 3)
+
+
+def test_only_the_last_launch_that_watch_kept_gives_the_job(tmp_path):
+    write(tmp_path / "a", "a", 0, start=1, end=2, failed=True, ranks=range(4))
+    write(tmp_path / "a.2", "a", 0, start=3, end=4, failed=True, ranks=range(2))
+    source = open_report(tmp_path, load_rules())
+    assert ([log.name for log in source.logs], [len(node.ranks) for node in source.nodes]) == (
+        ["a.2/launcher.log"],
+        [2],
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 from faultbox.bundle.records import Injection, Result
 from faultbox.bundle.store import Bundle
 from faultbox.detect.inputs import STDIN, Inputs, gather
+from faultbox.detect.launches import launches as launches_in
 from faultbox.detect.state.assemble import Assembler
 from faultbox.detect.state.attempt import Attempt
 from faultbox.model.findings import Finding, Quote
@@ -59,7 +60,8 @@ def case_of_paths(
     case = CaseView(id, findings[:MAX_FINDINGS], len(findings[MAX_FINDINGS:]), injections=list(injections))
     with ExitStack() as cleanup, suppress(InputError):
         inputs = gather(paths, cleanup)
-        launches = Assembler(inputs.label).launches(inputs.nodes, inputs.dumps)
+        latest = launches_in(inputs)[-1]  # As the answer is.
+        launches = Assembler(inputs.label).launches(latest.nodes, latest.dumps)
         if inputs.logs and not inputs.nodes:  # Dumps that no finding cites may have been set aside as another job's.
             launches = [attempts for attempts in launches if _findings_about(attempts, case.findings)]
         for attempts in launches[:MAX_LAUNCHES]:
