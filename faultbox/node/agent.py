@@ -19,6 +19,7 @@ from .collect.activity import Activity, Helpers
 from .collect.members import HookedProcess, HookedProcesses, process_state
 from .collect.pauses import PauseNotes
 from .container_state import lasting_state
+from .hooks.overwritten import put_back_what_was_cut
 from .lasting import remove_drafts
 from .output import Output, send_file
 from .protocol import AGENT_VARIABLE, Channel, HookPlan, Message, by_name, reply_to
@@ -85,6 +86,7 @@ class Agent:
             pass
         finally:
             linux.kill_descendants()
+            put_back_what_was_cut(self.folder)
             remove_drafts(self.folder)
 
     def _receive_calls(self) -> None:

@@ -94,6 +94,17 @@ def test_a_fault_that_strikes_elsewhere_does_not_cut_a_save(run, saving):
         assert is_sound(real)
 
 
+def test_a_file_that_the_job_opened_and_never_finished_is_put_back(run, saving):
+    kill = {"type": "kill-rank", "rank": 1, "op": "barrier"}
+    hows = ("gathered", "pickled", "opened")
+    made = {how: saving(how, how, kill, expect=KILLED, ranks_per_node=2) for how in hows}
+    for _, real in made.values():
+        torch.save({"mine": 1}, real)
+    assert not_passed(run({name: scenario for name, (scenario, _) in made.items()})) == {}
+    assert [list(torch.load(real)) for _, real in made.values()] == [["mine"], ["mine"], ["weight", "bias"]]
+    assert all(list(real.parent.iterdir()) == [real] for _, real in made.values())
+
+
 @pytest.mark.parametrize("how", ["plain", "copied"])
 def test_explore_draws_no_fault_that_would_be_refused(faultbox, saving, tmp_path, how):
     scenario, real = saving("job", how)

@@ -30,6 +30,10 @@ def install() -> None:
         rank.start()
         if agent := link.connect():
             _patch_for_restarts(agent.plan)
+            if "temporary" in agent.plan:  # Not under `watch`.
+                from .overwritten import keep_what_is_overwritten
+
+                keep_what_is_overwritten(agent.plan)
 
 
 def _patch_for_restarts(plan: Message) -> None:

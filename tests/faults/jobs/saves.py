@@ -1,6 +1,7 @@
 """Trains for four steps, and rank 0 saves after each: `saves.py HOW PATH`."""
 
 import os
+import pickle
 import shutil
 import sys
 import tempfile
@@ -34,7 +35,13 @@ class Slow:
 
 
 def save(state):
-    if how.startswith("opened"):
+    if how in ("gathered", "pickled"):
+        with path.open("wb") as file:
+            if how == "pickled":
+                file.write(pickle.dumps(state)[:-9])
+                file.flush()
+            dist.barrier()  # As when shards are gathered.
+    elif how.startswith("opened"):
         with path.open("wb") as file:
             torch.save(state, file)
     elif how in ("moved", "copied"):
