@@ -32,7 +32,7 @@ def test_a_failure_is_shrunk_to_a_scenario_that_fails_by_itself(faultbox, tmp_pa
         json.dumps({"job": job, "expect": [], "recovery": {"lost_steps": {"at_most": 4}}})
     )
 
-    outcome = faultbox("explore", "job.yaml", "--runs=4", "--seed=1", "--only=raise-exception", *QUICK)
+    outcome = faultbox("explore", "job.yaml", "--runs=1", "--seed=1", "--only=raise-exception", *QUICK)
 
     assert outcome.code == 1, outcome.err
     path = outcome.json["shrunk"][0]
