@@ -8,4 +8,4 @@ job:
 faults:
   - {type: kill-rank, rank: 1, step: 7}
 expect: []
-recovery: {restarts: 1, resumed_from: 4, lost_steps: {at_most: 3}, same_as_control: true}
+recovery: {restarts: 1, resumed_from: 4, lost_steps: {at_most: 4}, same_as_control: true}

@@ -68,6 +68,7 @@ class Part:
     RATES, SCHEDULE, SCALER = "rates", "schedule", "scaler"
     DATA, LOSS, GRADIENT = "data", "loss", "gradient"  # The first two are of the step's last pass.
     COPY, RANDOM = "copy ", "random "  # Each is followed by a name.
+    BUFFERS_OF_COPY = " buffers"  # Follows that name.
 
 
 class RankFingerprint(TypedDict):

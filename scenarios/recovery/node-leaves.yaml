@@ -8,6 +8,8 @@ job:
   shared: [checkpoints]
   min_nodes: 1
   args: [--resume, checkpoints]
+  # By default, a rank that has lost a peer takes a minute to abort.
+  env: {TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC: 250}
 faults:
   - {type: leave-node, node: 1, step: 5}
 expect: []

@@ -74,6 +74,23 @@ def test_the_ways_that_jobs_save_and_restart(run):
     assert not_passed(run(jobs)) == {}
 
 
+def test_only_lost_state_counts_among_the_habits_of_real_scripts(run):
+    habits = {
+        "idle-passes": ["checks-a-shape", "warms-up", "validates-first"],
+        "wrappers": ["shards-its-optimizer", "compiles"],
+        "forgets": ["forgets-its-average"],
+    }
+    jobs = {name: scenario(*args, script="by_epoch.py", **OWN_STORE) for name, args in habits.items()}
+    assert not_passed(run(jobs)) == {
+        "forgets": ["same_as_control: it resumed from step 4 without its averaged copy (average)"]
+    }
+
+
+@SLOW
+def test_lightning_steps_with_a_closure(run):
+    assert not_passed(run({"job": scenario(script="under_lightning.py", **OWN_STORE)})) == {}
+
+
 def test_the_examples_resume(faultbox, built_nccl):
     assert not_passed(faultbox("run", ROOT / "examples/resuming", "--format=json")) == {}
 

@@ -85,7 +85,7 @@ class _Comparison:
             yield Lost.SCHEDULE
         for part in self._parts(Part.COPY):
             if self._differs(part) and self._is_an_average(part):
-                yield Lost.copy(part.removeprefix(Part.COPY))
+                yield Lost.copy(part.removeprefix(Part.COPY).removesuffix(Part.BUFFERS_OF_COPY))
 
     def went_on_otherwise(self, kept: Sequence[Step], *, is_explained: bool) -> Iterator[str]:
         """A generator is state only if the job draws from it, and to some effect."""

@@ -12,6 +12,7 @@ from collections import deque
 from typing import Any, Callable, Iterator
 
 from ...collect.traces import is_harness_file
+from ...protocol import Part
 
 _DEEPEST = 6  # A trainer's list of callbacks, one of those, its helper, and that helper's tensors.
 _MOST_OBJECTS = 20_000
@@ -35,7 +36,8 @@ def find_copies(trained: list[Any], is_trained: Callable[[Any], bool]) -> dict[s
         seen.add(id(value))
         idle = list(value.parameters()) if issubclass(kind, torch.nn.Module) and not is_trained(value) else []
         if idle and own.isdisjoint(map(id, idle)):
-            copies[name] = [*idle, *value.buffers()]
+            # Apart, since a job may average the parameters and copy the buffers afresh at each step.
+            copies[name], copies[f"{name}{Part.BUFFERS_OF_COPY}"] = idle, list(value.buffers())
             continue
         members = list(_members(name, value))
         tensors = [one for _, one in members if issubclass(type(one), torch.Tensor) and id(one) not in own]

@@ -8,11 +8,12 @@ from __future__ import annotations
 import random
 import sys
 import weakref
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Iterator
 
 from ...protocol import Part, RankFingerprint, StepReport
 from .averages import find_copies
 from .fingerprints import fingerprint, local_values, sketch
+from .passes import ForwardPass, last_inputs, learnt_from
 
 _SCHEDULE = ("last_epoch", "num_bad_epochs")
 
@@ -21,9 +22,9 @@ class Observer:
     def __init__(self, rank: int) -> None:
         self._rank = rank
         self._made: dict[str, list[weakref.ref[Any]]] = {"optimizer": [], "scheduler": [], "scaler": []}
-        self._models: dict[int, Any] = {}  # The outermost modules of this step's forward passes.
+        self._passes: list[ForwardPass] = []  # Since the last step.
+        self._backward_passes = 0
         self._called: set[int] = set()  # Every module that has run with gradients on.
-        self._inputs: list[Any] = []  # Since the last backward pass.
         self._parts: dict[str, RankFingerprint] = {}
         self._sketches: dict[str, list[float]] = {}
 
@@ -34,24 +35,22 @@ class Observer:
     def note_call(self, module: Any) -> None:
         self._called.add(id(module))
 
-    def note_forward(self, model: Any, args: Any, kwargs: Any) -> None:
+    def note_forward(self, model: Any, args: Any, kwargs: Any) -> ForwardPass:
         torch = sys.modules["torch"]
-        if not self._models:
-            self._parts[Part.BUFFERS] = fingerprint(_buffers([model]))
-            if self._rank:  # A job saves rank 0's, which DDP is about to send to the others.
-                self._parts[Part.BUFFERS].update({"whole": [], "shards": 0})
-        self._models[id(model)] = model
         given = torch.utils._pytree.tree_leaves((args, kwargs))
-        self._inputs += [local_values(one).clone() for one in given if torch.is_tensor(one) and not one.requires_grad]
+        inputs = [local_values(one).clone() for one in given if torch.is_tensor(one) and not one.requires_grad]
+        versions = [one._version for one in self._parameters()]
+        self._passes.append(ForwardPass(model, inputs, fingerprint(_buffers([model])), self._backward_passes, versions))
+        return self._passes[-1]
 
     def note_backward(self, losses: Any) -> None:
         torch = sys.modules["torch"]
+        self._backward_passes += 1
         self._parts[Part.LOSS] = fingerprint(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(losses)))
-        if self._inputs:
-            self._record(Part.DATA, self._inputs)
-            self._inputs = []
         for name, tensors in find_copies(self._parameters(), self._is_trained).items():
-            self._record(f"{Part.COPY}{name}", tensors)
+            # A job saves rank 0's. Another rank's may have followed that rank's own buffers.
+            if saved := [one for one in tensors if not self._rank or hasattr(one, "placements")]:
+                self._record(f"{Part.COPY}{name}", saved)
 
     def before_step(self) -> None:
         groups = [group for optimizer in self._living("optimizer") for group in optimizer.param_groups]
@@ -68,10 +67,7 @@ class Observer:
         gradients = [one.grad for one in parameters_of(optimizer) if one.grad is not None]
         self._record(Part.GRADIENT, gradients)
         if is_first:
-            models, known = list(self._models.values()), set(map(id, trained))
-            self._parts[Part.BUFFERS_IN_USE] = fingerprint(_buffers(models))
-            others = (one for model in models for one in model.parameters() if id(one) not in known)
-            self._parts[Part.FROZEN] = fingerprint(others)
+            self._record_passes(learnt_from(self._passes), set(map(id, trained)))
             self._parts.update(
                 (f"{Part.RANDOM}{name}", fingerprint([state()])) for name, state in _generators().items()
             )
@@ -81,8 +77,20 @@ class Observer:
             "left": self._left(),
             "is_finite": all(bool(local_values(one).isfinite().all()) for one in trained),
         }
-        self._parts, self._sketches, self._models, self._inputs = {}, {}, {}, []
+        self._parts, self._sketches, self._passes = {}, {}, []
         return report
+
+    def _record_passes(self, passes: list[ForwardPass], trained: set[int]) -> None:
+        if passes:
+            self._parts[Part.BUFFERS] = passes[0].buffers
+            if self._rank:  # A job saves rank 0's, which DDP was about to send to the others.
+                self._parts[Part.BUFFERS].update({"whole": [], "shards": 0})
+        if inputs := last_inputs(passes):
+            self._record(Part.DATA, inputs)
+        models = list({id(one.model): one.model for one in passes}.values())
+        self._parts[Part.BUFFERS_IN_USE] = fingerprint(_buffers(models))
+        others = (one for model in models for one in model.parameters() if id(one) not in trained)
+        self._parts[Part.FROZEN] = fingerprint(others)
 
     def _record(self, part: str, tensors: list[Any]) -> None:
         self._parts[part], self._sketches[part] = fingerprint(tensors), sketch(tensors, self._rank)
@@ -95,8 +103,7 @@ class Observer:
 
     def _left(self) -> dict[str, RankFingerprint]:
         """What a step changes, and the next must find."""
-        states = (each.state.get(one, {}) for each in self._living("optimizer") for one in parameters_of(each))
-        values = (state[key] for state in states for key in sorted(state, key=str))
+        values = (value for optimizer in self._living("optimizer") for value in _own_state(optimizer))
         return {Part.PARAMETERS: fingerprint(self._parameters()), Part.OPTIMIZER: fingerprint(_numbers(values))}
 
     def _is_trained(self, module: Any) -> bool:
@@ -106,6 +113,14 @@ class Observer:
 
 def parameters_of(optimizer: Any) -> list[Any]:
     return [one for group in optimizer.param_groups for one in group["params"]]
+
+
+def _own_state(optimizer: Any) -> Iterator[Any]:
+    """One that wraps another may show that one's state, or keep the copy of it that was loaded."""
+    wrapped = [one for one in vars(optimizer).values() if isinstance(one, sys.modules["torch"].optim.Optimizer)]
+    for parameter in parameters_of(optimizer):
+        state, *others = (one.state.get(parameter) or {} for one in (optimizer, *wrapped))
+        yield from (state[key] for key in sorted(set(state).difference(*others), key=str))
 
 
 def _numbers(values: Iterable[Any]) -> list[Any]:

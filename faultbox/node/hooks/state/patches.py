@@ -68,10 +68,15 @@ def _forward(call: HookedCall) -> Any:
     me.observer.note_call(call.args[0])
     if getattr(_this_thread, "in_forward", False):
         return call.run()
+    forward_pass = None
     with observing(me) as observer:
-        observer.note_forward(call.args[0], call.args[1:], call.kwargs)
+        forward_pass = observer.note_forward(call.args[0], call.args[1:], call.kwargs)
     _this_thread.in_forward = True
     try:
-        return call.run()
+        output = call.run()
     finally:
         _this_thread.in_forward = False
+    if forward_pass is not None:
+        with observing(me):
+            forward_pass.follow(output)
+    return output
