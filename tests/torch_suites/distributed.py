@@ -1,4 +1,4 @@
-"""torch's own `distributed_test.py`, on NCCL. Exits 1 if under 95% of the tests that apply pass.
+"""torch's own `distributed_test.py`, on NCCL. Exits 1 if a test that applies fails, but for those named here.
 
 Run it under `faultbox simulate --gpus 2`. Its ranks are forked where torch spawns them, which saves importing torch.
 """
@@ -8,7 +8,6 @@ import os
 import sys
 import unittest
 import warnings
-from collections import Counter
 from unittest import mock
 
 os.environ.update(BACKEND="nccl", WORLD_SIZE="2", PYTORCH_NVML_BASED_CUDA_CHECK="1", OMP_NUM_THREADS="1")
@@ -23,7 +22,7 @@ with (
     import torch.testing._internal.common_device_type  # noqa: F401 (each test's set-up would import it)
     from torch.testing._internal.distributed.distributed_test import DistributedTest, TestDistBackend
 
-LEAST_SHARE = 0.95
+KNOWN_FAILURES = {"test_ddp_uneven_inputs"}  # It computes for longer than the two minutes that a test gets.
 
 
 class OnNccl(TestDistBackend, DistributedTest._DistTestBase):
@@ -44,7 +43,7 @@ def run_test(name):
 
 if __name__ == "__main__":
     tests = {name: name for name in unittest.defaultTestLoader.getTestCaseNames(OnNccl)}
-    outcomes = Counter(run_cases(tests, run_test).values())
-    applicable = outcomes.total() - outcomes["skipped"]
-    print(f"{outcomes['passed']} of {applicable} passed")
-    sys.exit(not applicable or outcomes["passed"] < LEAST_SHARE * applicable)
+    outcomes = {name: outcome for name, outcome in run_cases(tests, run_test).items() if outcome != "skipped"}
+    failed = {name for name, outcome in outcomes.items() if outcome != "passed"}
+    print(f"{len(outcomes) - len(failed)} of {len(outcomes)} passed")
+    sys.exit(not outcomes or not failed <= KNOWN_FAILURES)
