@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from faultbox.gpu import standin
+from faultbox.gpu import compute, standin
 from faultbox.gpu.standin import LIBRARY
 from faultbox.gpu.standin.compiler import compile_into
 from faultbox.gpu.standin.elf import exported_functions
@@ -91,6 +91,14 @@ def test_a_failed_build_is_an_error_and_is_not_cached(toolkit, empty_cache, monk
     with pytest.raises(HarnessError, match="did not compile"):
         standin.build(toolkit)
     assert [path.suffix for path in (empty_cache / "faultbox/simgpu").iterdir()] == [".lock"]
+
+
+def test_a_kernel_that_does_not_compile_is_an_error_in_the_compilers_words(
+    interpreter, toolkit, empty_cache, monkeypatch
+):
+    monkeypatch.setenv("CXX", "g++ -fno-such-option")
+    with pytest.raises(HarnessError, match=r"unrecognized .*-fno-such-option"):
+        compute.build(interpreter, toolkit)
 
 
 def test_a_cache_that_cannot_be_written_is_a_skip(toolkit, empty_cache):

@@ -3,8 +3,8 @@
 NCCL's source is fetched and built on the user's machine, and stays in the cache.
 """
 
+from faultbox.gpu.building import BuildProgress
 from faultbox.gpu.nccl.library import Nccl, build, find, remedy
 from faultbox.gpu.nccl.source import VARIABLE as SOURCE_VARIABLE
-from faultbox.gpu.nccl.steps import BuildProgress
 
 __all__ = ["SOURCE_VARIABLE", "BuildProgress", "Nccl", "build", "find", "remedy"]

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from faultbox.gpu.nccl.steps import run_step
+from faultbox.gpu.building import run_step
 from faultbox.plumbing.errors import InputError
 
 _SUITE = "sid"  # Debian's releases have only older versions of NCCL.

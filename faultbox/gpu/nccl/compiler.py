@@ -7,7 +7,7 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from faultbox.gpu.nccl.steps import BuildProgress, run_step
+from faultbox.gpu.building import BuildProgress, run_step
 from faultbox.gpu.standin.compiler import SOURCES as STAND_IN_SOURCES
 from faultbox.gpu.toolkit import Toolkit
 from faultbox.node.simulation import STOP_PREFIX

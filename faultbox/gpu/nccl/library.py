@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 
 from faultbox.gpu import standin
+from faultbox.gpu.building import BuildProgress, run_step
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.nccl import apt, compiler, source
-from faultbox.gpu.nccl.steps import BuildProgress, run_step
 from faultbox.gpu.nccl.variables import VARIABLES
 from faultbox.gpu.toolkit import Toolkit, toolkit_for
 from faultbox.node.simulation import STOP_PREFIX

@@ -7,8 +7,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+from faultbox.gpu.building import BuildProgress, run_step
 from faultbox.gpu.nccl import apt
-from faultbox.gpu.nccl.steps import BuildProgress, run_step
 from faultbox.plumbing.errors import InputError
 
 VARIABLE = "FAULTBOX_NCCL_SOURCE"
