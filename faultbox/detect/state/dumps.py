@@ -86,6 +86,15 @@ class Signature(Struct, frozen=True, cache_hash=True):
         tensors = ", ".join(f"{dtype}{list(shape)}" for dtype, shape in zip(self.dtypes[:3], self.shapes, strict=False))
         return f"{self.function}({tensors})" if tensors and self.op != "barrier" else self.function
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dumps that other processes have read then share theirs, which saves memory and makes comparing quick."""
+        return _one_signature, msgspec.structs.astuple(self)
+
+
+@lru_cache(maxsize=4096)
+def _one_signature(*fields: Any) -> Signature:
+    return Signature(*fields)
+
 
 class Call(Struct, gc=False):
     signature: Signature
@@ -218,25 +227,27 @@ def _ranks_in(text: str) -> tuple[int, ...]:
 
 
 def _calls(entries: list[_Entry]) -> list[Call]:
-    signatures: dict[object, Signature] = {}
+    known: dict[object, tuple[Signature, bool, bool, bool]] = {}
     calls: list[Call] = []
-    for entry in entries:
+    for entry in entries:  # A large job has millions, so what follows from the signature is worked out once.
         # A pickle holds each distinct frame once, so identity stands in for a slow comparison.
         key = (entry.profiling_name, entry.process_group, entry.input_sizes, entry.input_dtypes, *map(id, entry.frames))
-        signature = signatures.get(key)
-        if signature is None:
-            signature = signatures[key] = _signature(entry)
+        if (traits := known.get(key)) is None:
+            signature = _signature(entry)
+            # The other recorders note when their watchdog next looked, which may be a second after the call ended.
+            is_timed = entry.profiling_name.startswith("nccl:")
+            traits = known[key] = signature, signature.op == "coalesced", signature.group.backend == "gloo", is_timed
+        signature, ends_batch, is_gloo, is_timed = traits
         sequence = entry.seq_id if entry.collective_seq_id is None else entry.collective_seq_id
-        ends_batch = signature.op == "coalesced"
         if (calls[-1].signature if ends_batch and calls else signature).peer is not None:
             sequence = entry.p2p_seq_id
-        pending = not entry.retired if signature.group.backend == "gloo" else entry.state != "completed"
+        pending = not entry.retired if is_gloo else entry.state != "completed"
         if ends_batch:
             _close_batch(calls, signature.group, sequence, pending)
             continue
-        # The other recorders note when their watchdog next looked, which may be a second after the call ended.
-        ended = entry.time_discovered_completed_ns if entry.profiling_name.startswith("nccl:") else None
-        operation = max(entry.op_id, sequence + entry.p2p_seq_id)  # Some recorders count `op_id` from 0.
+        if (operation := sequence + entry.p2p_seq_id) < entry.op_id:  # Some recorders count `op_id` from 0.
+            operation = entry.op_id
+        ended = is_timed and entry.time_discovered_completed_ns
         issued_at, completed_at = entry.time_created_ns / 1e9, ended / 1e9 if ended else None
         calls.append(Call(signature, sequence, operation, issued_at, completed_at, pending))
     return calls
