@@ -19,8 +19,12 @@ _STACK_DEPTH = 12
 
 class Usage(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:.0f} MB"
 
 
 def _step(rank: int) -> list[tuple[str, str, int, int]]:
@@ -91,7 +95,7 @@ def _measure(*command: str) -> Usage:
         output.seek(0)
         if process.returncode not in (0, 1):
             raise RuntimeError(f"{command[0]} ended with {process.returncode}")
-        return Usage(seconds, usage.ru_maxrss / 1024, output.read())
+        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
 
 
 def _diagnose(folder: str) -> Usage:
@@ -112,14 +116,14 @@ def run() -> list[Row]:
     return [
         Row(
             f"NCCL dumps of {RANKS} ranks, {ENTRIES:,} entries each",
-            f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB",
-            f"`torchfrtrace`: {theirs.seconds:.1f} s, {theirs.megabytes:.0f} MB",
-            "a fifteenth of the time",
-            ours.seconds <= theirs.seconds / 15,
+            str(ours),
+            f"`torchfrtrace`: {theirs}",
+            "a twentieth of the time",
+            ours.seconds <= theirs.seconds / 20,
         ),
         Row(
             f"The same with {10 * RANKS:,} ranks",
-            f"{large.seconds:.1f} s, {large.megabytes:.0f} MB",
+            str(large),
             f"ten times the above: {10 * ours.seconds:.1f} s, {10 * ours.megabytes:.0f} MB",
             "no worse than linear",
             large.seconds <= 10 * ours.seconds and large.megabytes <= 10 * ours.megabytes,

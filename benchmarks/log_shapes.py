@@ -2,8 +2,7 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable
 
 RANKS = range(64)
 OUT_OF_MEMORY = "[rank5]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
@@ -125,6 +124,21 @@ def different_warnings(step: int) -> str:
     return "".join(warnings) + steps(step)
 
 
+def metrics(step: int) -> str:
+    chance = random.Random(step)
+    rows = (
+        {"rank": rank, "step": step, "train_error": chance.random(), "lr": chance.random() / 1e4}
+        | {name: round(chance.expovariate(0.01), chance.randrange(6)) for name in ("data_ms", "sync_ms", "norm")}
+        for rank in RANKS
+    )
+    return "".join(f"{row}\n" for row in rows)
+
+
+def counted_tasks(step: int) -> str:
+    warnings = (f"[rank{rank}]: WARNING: task {step * 64 + rank} exceeded its timeout\n" for rank in RANKS)
+    return "".join(warnings) + steps(step)
+
+
 def one_error(step: int) -> str:
     return "".join(
         f"[rank{rank}]:[E ProcessGroupNCCL.cpp:616] [Rank {rank}] Watchdog caught collective operation timeout: "
@@ -145,16 +159,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "bursts of NCCL's set-up": nccl_bursts,
     "caught tracebacks": caught_tracebacks,
     "warnings that all differ": different_warnings,
+    "metrics of varying widths": metrics,
+    "warnings with a counter": counted_tasks,
     "one repeated error": one_error,
 }
-
-
-def log_of(shape: Callable[[int], str], size: int, failure: str = OUT_OF_MEMORY) -> Iterator[bytes]:
-    """The failure lies in the middle, where reading only the ends would miss it."""
-    outputs = (shape(step).encode() for step in count(1))
-    for ending in (failure, ""):
-        written = 0
-        while written < size / 2:
-            yield (output := next(outputs))
-            written += len(output)
-        yield ending.encode()

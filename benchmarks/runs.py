@@ -1,16 +1,14 @@
-"""How fast scenarios run and replay, against the same training under plain torchrun."""
+"""How fast scenarios run, against the same training under plain torchrun."""
 
 import contextlib
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -22,7 +20,7 @@ from benchmarks.table import Row, print_table
 ROOT = Path(__file__).resolve().parent.parent
 FAULTBOX = [sys.executable, "-m", "faultbox"]
 ON_GLOO = "--backend=gloo"  # As the baseline is.
-REPEATS, MORE, BUNDLES = 3, 20, 100
+REPEATS, MORE = 3, 20
 SIXTY_FOUR_RANKS = """
 job: {nodes: 8, ranks_per_node: 8}
 faults: [{type: skip-collective, rank: 37, op: barrier, occurrence: 2}]
@@ -128,14 +126,6 @@ def _sixty_four_ranks(folder: Path) -> Row:
     return Row(work, measured, "", "under 15 s and 4 GB", seconds < 15 and gigabytes < 4)
 
 
-def _replay(folder: Path) -> Row:
-    recorded = sorted(file.parent for file in ROOT.glob("tests/fixtures/bundles/**/bundle.json"))
-    for number, bundle in enumerate(islice(cycle(recorded), BUNDLES)):
-        shutil.copytree(bundle, folder / f"bundles/{number}")
-    seconds = _median_seconds(lambda: passing([*FAULTBOX, "replay", str(folder / "bundles"), "--format=json"]))
-    return Row(f"Replay {BUNDLES} bundles", f"{seconds:.1f} s", "", "under 3 s", seconds < 3)
-
-
 def run() -> list[Row]:
     plain = _median_seconds(_plain_torchrun)
     with tempfile.TemporaryDirectory() as name:
@@ -147,7 +137,6 @@ def run() -> list[Row]:
             _first_seven(folder, plain),
             _skip_to_verdict(folder),
             _sixty_four_ranks(folder),
-            _replay(folder),
         ]
 
 
