@@ -8,6 +8,8 @@ import typer
 from faultbox.cli import options as shared
 from faultbox.plumbing.errors import InputError
 
+BUNDLES_FOR_A_PROCESS = 8
+
 
 def replay(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Bundles, or folders that hold them.")],
@@ -30,6 +32,8 @@ def replay(
     from faultbox.bundle.results_folder import find_bundles
     from faultbox.cli.selection import is_selected
     from faultbox.cli.verdicts import Verdicts, make_grader
+    from faultbox.plumbing.forked import forked_map
+    from faultbox.privacy.masking import noticed, remember
 
     grader = make_grader(rules, detector, detector_timeout, labels, match, evidence)
     bundles = [(name, bundle) for name, bundle in find_bundles(paths) if is_selected(name, select)]
@@ -47,7 +51,9 @@ def replay(
         with_scorecard=detector is not None or evidence is not shared.Evidence.all or match is not shared.Match.all,
         name_width=max(len(name) for name, _ in bundles),
     )
-    for name, bundle in bundles:
-        result, stored = grader.replay(name, bundle)
+    # A user's own detector may not expect to run beside itself.
+    for_a_process = len(bundles) if detector else BUNDLES_FOR_A_PROCESS
+    for (result, stored), secrets in forked_map(lambda one: (grader.replay(*one), noticed()), bundles, for_a_process):
+        remember(secrets)
         verdicts.add(result, None if detector else stored)
     raise typer.Exit(verdicts.finish())

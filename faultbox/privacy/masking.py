@@ -34,7 +34,13 @@ class _Known:
         self.add(own_secrets())
 
     def add(self, mentions: Iterable[Mention]) -> None:
-        secrets = [mention.word for mention in mentions if is_distinctive(mention.word)]
+        self.update([mention.word for mention in mentions if is_distinctive(mention.word)])
+
+    def all(self) -> set[str]:
+        with self._lock:
+            return set().union(*self._by_start.values())
+
+    def update(self, secrets: Iterable[str]) -> None:
         with self._lock:
             for secret in secrets:
                 self._by_start.setdefault(secret[:DISTINCTIVE], set()).add(secret)
@@ -57,6 +63,15 @@ _known = cache(_Known)
 
 def notice(text: str) -> None:
     _known().add(Search(SECRET_TELLTALES).new_mentions(text))
+
+
+def noticed() -> set[str]:
+    """For a process that reads evidence to give to the one that shows it, which passes them to `remember`."""
+    return _known().all()
+
+
+def remember(secrets: Iterable[str]) -> None:
+    _known().update(secrets)
 
 
 def noticing_start(blocks: Iterable[bytes]) -> Iterator[bytes]:

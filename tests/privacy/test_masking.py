@@ -75,6 +75,16 @@ def test_replay_judges_the_real_line(faultbox, bundle, tmp_path):
     assert_masked(outcome.out, outcome.err, *((tmp_path / name).read_text() for name in ("junit.xml", "page.html")))
 
 
+def test_a_secret_that_another_process_of_a_replay_read(faultbox, tmp_path):
+    for number in range(20):
+        (evidence := tmp_path / f"cases/{number}/evidence").mkdir(parents=True)
+        (evidence / "job.out").write_text(LOG.replace(SECRET, f"{number:02}{SECRET}"))
+        (evidence.parent / "scenario.yaml").write_text("expect: [{kind: missing-module}]\n")
+    outcome = faultbox("replay", "cases", "-v", "--format=json")
+    assert [result["verdict"] for result in outcome.json["scenarios"]] == ["pass"] * 20
+    assert_masked(outcome.out, outcome.err)
+
+
 def test_what_an_outside_detector_quotes(faultbox, bundle, tmp_path):
     findings = {"findings": [{"kind": "missing-module", "evidence": [{"text": ERROR}]}]}
     (tmp_path / "detector.py").write_text(f"print({json.dumps(findings)!r})")

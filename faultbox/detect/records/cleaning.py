@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -15,10 +16,13 @@ from faultbox.detect.records.exports import text_of_json_line
 NARROWEST_TERMINAL = 60
 LONGEST_LINE = 300  # A longer one may be several, joined.
 
+_SPELLED_ESCAPES = (r"\^\[", r"\\u001[bB]", r"\\x1b", r"\\033", "#033", "\ufffd", "\u241b")
 # Colours and cursor moves, also as they look once a paste has lost or spelled out the escape byte.
+# Each branch starts with a plain character, which lets `re` skip all others.
 _TERMINAL_CODE = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|[\0\x08\ufeff\u200b]"
-    r"|(?:\^\[|\\u001[bB]|\\x1b|\\033|#033|\ufffd|\u241b)\[[\d;]{0,20}[mAK]|\[(?:\d;)?\d\d?m(?=[ (\[\n])"
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|\0|\x08|\ufeff|\u200b|"
+    + "".join(rf"{escape}\[[\d;]{{0,20}}[mAK]|" for escape in _SPELLED_ESCAPES)
+    + r"\[(?:\d;)?\d\d?m(?=[ (\[\n])"
 )
 _JSON_ESCAPE = re.compile(r"\\(?:u00[2-7][0-9a-fA-F]|[nrt\"'\\/])")
 _WINDOWS_PATH = re.compile(r"(?:\b[A-Z]:|\.\.|~)\\[A-Za-mo-z]|\\site-packages\\\w")
@@ -76,7 +80,7 @@ def _records(excerpt: Excerpt) -> Iterator[list[Line]]:
             physical = _TERMINAL_CODE.sub("", text).replace("\xa0", " ")
         rows = physical.splitlines()  # A progress bar redraws itself after each carriage return.
         is_repeat = excerpt.is_repeat or number <= last_repeat
-        lines = [line for row in rows for line in _lines_of_row(number, row, is_repeat)]
+        lines = [Line(number, *message, is_repeat) for row in rows for message in _messages(row)]
         begin = 0
         for end, (line, following) in enumerate(pairwise(lines), 1):
             if following.time and following.time != line.time:
@@ -86,11 +90,13 @@ def _records(excerpt: Excerpt) -> Iterator[list[Line]]:
             yield lines[begin:]
 
 
-def _lines_of_row(number: int, row: str, is_repeat: bool) -> Iterator[Line]:
+@lru_cache(maxsize=8192)
+def _messages(row: str) -> list[tuple[str, str, Origin, str]]:
+    """Each raw and clean, with its origin and time. Ranks and jobs print the same tracebacks, hence the cache."""
     for _ in range(2):  # A JSON string may hold JSON.
         if "\\" in row and _holds_escaped_text(row):
             row = _JSON_ESCAPE.sub(_unescape, row)
-    first = None
+    first, messages = None, []
     for raw in (piece for drawn in row.splitlines() for piece in _unjoin(drawn)):
         origin, time, message = split_prefix(_unmarked(raw))
         if first is None:
@@ -103,7 +109,8 @@ def _lines_of_row(number: int, row: str, is_repeat: bool) -> Iterator[Line]:
         if "]<std" in message:
             message = _STREAM_TAG.sub("", message)
         if text := " ".join((_STUTTER.sub(r"\1\2\3", message) if "Error" in message else message).split()):
-            yield Line(number, raw, text, origin, time, is_repeat)
+            messages.append((raw, text, origin, time))
+    return messages
 
 
 def _unjoin(line: str) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
+from ahocorasick_rs import AhoCorasick
+
 from faultbox.detect.rules.coded import CodedRule, coded_rules
 from faultbox.detect.rules.pattern import Pattern, letters_of
 from faultbox.detect.rules.rule import VERSION, Rule, RuleFile, placeholders
@@ -38,6 +40,7 @@ class RuleSet:
         for index, (_, pattern) in enumerate(self._patterns):
             for keyword in pattern.keywords:
                 self._by_keyword.setdefault(letters_of(keyword), []).append(index)
+        self._finder = AhoCorasick(filter(None, self._by_keyword), store_patterns=True)
 
     @cached_property
     def keywords(self) -> frozenset[str]:
@@ -64,7 +67,8 @@ class RuleSet:
 
     def worth_trying(self, letters: str) -> Iterable[tuple[LoadedRule, list[Pattern]]]:
         """The patterns that have a keyword in the text with these `letters_of`, by rule."""
-        found = [indices for keyword, indices in self._by_keyword.items() if keyword in letters]
+        keywords = {"", *self._finder.find_matches_as_strings(letters, overlapping=True)}
+        found = [self._by_keyword.get(keyword, ()) for keyword in keywords]
         by_rule: dict[LoadedRule, list[Pattern]] = {}
         for index in sorted(set().union(*found)):
             rule, pattern = self._patterns[index]

@@ -29,7 +29,7 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def load_plain(data: bytes) -> Any:
     """The pickle's value, with lists for tuples. Raises ValueError with the reason."""
-    if data.count(pickle.EMPTY_LIST) + data.count(pickle.EMPTY_DICT) > MAX_CONTAINERS:
+    if len(data) > MAX_CONTAINERS and data.count(pickle.EMPTY_LIST) + data.count(pickle.EMPTY_DICT) > MAX_CONTAINERS:
         raise ValueError(f"it holds more than the limit of {MAX_CONTAINERS:,} lists and dictionaries")
     stream = io.BufferedReader(io.BytesIO(_disarmed(data)), buffer_size=1 << 20)
     try:

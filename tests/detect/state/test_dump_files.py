@@ -36,6 +36,15 @@ def test_plain_data_survives_with_lists_for_tuples(protocol):
     assert loaded == [value, [[], [1], ["a", "b"], [1, 2, 3], [1, 2, 3, [4]]]]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_no_string_or_number_is_taken_for_an_opcode(seed):
+    dice = random.Random(seed)
+    texts = ("".join(dice.choices(")t.\x85\x86XrK\0", k=size)) for size in [*range(60), 255, 256, 70_000])
+    rows = [(text, dice.getrandbits(dice.randrange(1, 70)), dice.random()) for text in texts]
+    dice.shuffle(rows)
+    assert load_plain(pickle.dumps(rows, dice.randrange(2, 6))) == list(map(list, rows))
+
+
 @pytest.mark.parametrize("name", ["nccl_trace_rank_{}", "_dump_{}", "job77_rank{}_try2.pkl", "{}.json", "rank{}/trace"])
 def test_the_rank_comes_from_any_name(skip, tmp_path, name):
     for rank in range(4):
@@ -103,6 +112,8 @@ BOMBS = {
     "key that doubles": (b"\x80\x02}K\x01" + b"q\x00h\x00\x86" * 200 + b"K\x01s.", "unhashable"),
     "key that nests": (b"\x80\x02})" + b"\x85" * 200_000 + b"K\x01s.", "unhashable"),
     "many lists": (b"\x80\x02(" + b"]" * 5_000_001 + b".", "limit of 5,000,000"),
+    "many tuples": (b"\x80\x02(" + b")" * 2_500_001 + b".", "limit of 2,500,000"),
+    "huge number": (b"\x80\x02\x8a\xff" + b"\x01" * 255 + b".", "refused LONG1"),
     "shared lists": (
         pickle.dumps({"entries": [{"profiling_name": "x", "input_sizes": [[1] * 64] * 2000}] * 2000}),
         "expands to more than",
