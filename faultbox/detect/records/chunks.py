@@ -1,7 +1,9 @@
 """A large log as overlapping chunks, from which excerpts are cut with their line numbers."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 SIZE = 1 << 20
 LEAST = 64 << 10  # Of the last chunk.
@@ -18,7 +20,8 @@ class Excerpt(NamedTuple):
     start: int = 0
 
 
-class Chunk(NamedTuple):
+@dataclass
+class Chunk:
     """Its own lines run from `begin` to `seam`. Those before and after are its neighbours', and give them context."""
 
     data: bytes
@@ -26,6 +29,22 @@ class Chunk(NamedTuple):
     seam: int = 0
     start: int = 0  # Of `data`, in the log.
     first_line: int = 1
+
+    @cached_property
+    def newlines(self) -> Any:
+        return self._newline_mask(0, len(self.data)).nonzero()[0]
+
+    def count_newlines(self, begin: int, end: int) -> int:
+        import numpy
+
+        if "newlines" in vars(self):  # To find them all only for this would take twice as long as to count.
+            return int(self.newlines.searchsorted(end) - self.newlines.searchsorted(begin))
+        return int(numpy.count_nonzero(self._newline_mask(begin, end)))
+
+    def _newline_mask(self, begin: int, end: int) -> Any:
+        import numpy  # A small log has no need of it. It counts eight times as fast as `bytes.count`.
+
+        return numpy.frombuffer(self.data, "u1")[begin:end] == ord("\n")
 
     def line_around(self, at: int) -> Span:
         """Each drawing of a progress bar is a line here, and so is each piece of a line that has no end."""
@@ -41,7 +60,7 @@ class Chunk(NamedTuple):
     def excerpts(self, spans: Collection[Span], *, is_repeat: bool = False) -> Iterator[Excerpt]:
         line, counted = self.first_line, 0
         for begin, end in sorted(spans):
-            line, counted = line + _newlines(self.data, counted, begin), begin
+            line, counted = line + self.count_newlines(counted, begin), begin
             yield Excerpt(line, self.data[begin:end], is_repeat, self.start + begin)
 
 
@@ -57,26 +76,25 @@ class Chunker:
         self._following.append(block)
         self._size += len(block)
         if self._size >= SIZE:
-            yield self._advance()
+            yield from self._advance()
 
     def close(self) -> Iterator[Chunk]:
         if self._size >= LEAST:
-            yield self._advance()
+            yield from self._advance()
         yield self.rest()
 
     def rest(self) -> Chunk:
         """All that no chunk has had for its own."""
         data = b"".join([self._next.data, *self._following])
-        return self._next._replace(data=data, seam=len(data))
+        return replace(self._next, data=data, seam=len(data))
 
-    def _advance(self) -> Chunk:
-        data, begin, _, start, line = chunk = self._next
-        seam = max(begin, chunk.line_around(max(0, len(data) - OVERLAP))[0])
-        cut = chunk.lines_around(seam, OVERLAP, 0)[0]
-        following = b"".join([data[cut:], *self._following])
-        self._next = Chunk(following, seam - cut, 0, start + cut, line + _newlines(data, 0, cut))
-        self._following, self._size = [], 0
-        return chunk._replace(seam=seam)
+    def _advance(self) -> Iterator[Chunk]:
+        chunk = self._next
+        chunk.seam = max(chunk.begin, chunk.line_around(max(0, len(chunk.data) - OVERLAP))[0])
+        yield chunk
+        cut = chunk.lines_around(chunk.seam, OVERLAP, 0)[0]
+        data, line = b"".join([chunk.data[cut:], *self._following]), chunk.first_line + chunk.count_newlines(0, cut)
+        self._next, self._following, self._size = Chunk(data, chunk.seam - cut, 0, chunk.start + cut, line), [], 0
 
 
 def merged(excerpts: list[Excerpt]) -> list[Excerpt]:
@@ -88,9 +106,3 @@ def merged(excerpts: list[Excerpt]) -> list[Excerpt]:
             kept.append(Excerpt(line, one.data[overlap:], one.is_repeat, one.start + overlap))
             end = one.start + len(one.data)
     return kept
-
-
-def _newlines(data: bytes, begin: int, end: int) -> int:
-    import numpy  # A small log has no need of it. It counts eight times as fast as `bytes.count`.
-
-    return int(numpy.count_nonzero(numpy.frombuffer(data, "u1")[begin:end] == ord("\n")))

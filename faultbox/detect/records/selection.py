@@ -8,7 +8,7 @@ from faultbox.detect.records.chunks import Chunk, Excerpt, Span, merged
 from faultbox.detect.records.keywords import Keywords
 from faultbox.detect.records.scanner import Scanner, scanner_for
 from faultbox.detect.records.shapes import LineShape, shape_of, telling_numbers
-from faultbox.detect.records.sieve import Sieve
+from faultbox.detect.records.sieve import Sieve, Sifted
 
 ENDS = 64 << 10
 CONTEXT = 5 << 10  # What is kept on each side of a new shape: enough for a traceback.
@@ -39,8 +39,10 @@ class Selection:
         self._last_chunks: dict[Scanner, Chunk] = {}  # With progress, and with a trace.
 
     def take(self, chunk: Chunk) -> None:
-        places, sample = self._hits(chunk) if self._room > 0 else ([], chunk.data)
-        self._last_chunks.update((one, chunk) for one in (self._progress, self._traces) if one.find(sample, 1))
+        places, sifted = self._hits(chunk) if self._room > 0 else ([], None)
+        for scanner in self._progress, self._traces:
+            if self._holds(scanner, chunk, sifted):
+                self._last_chunks[scanner] = chunk
         new, repeats = self._sort_out(places, chunk)
         with_context = [begin for (begin, _), wants_context in new.items() if wants_context]
         spans = {*new, *(chunk.lines_around(at, CONTEXT, CONTEXT) for at in with_context)}
@@ -66,16 +68,23 @@ class Selection:
             kept += chunk.excerpts([_last_rounds(chunk, scanner.find(chunk.data))])
         return kept
 
-    def _hits(self, chunk: Chunk) -> tuple[list[int], bytes]:
-        """Places in the lines that hold a keyword, less those that the sieve knows; and text with every shape."""
+    def _hits(self, chunk: Chunk) -> tuple[list[int], Sifted | None]:
+        """Places in the lines that hold a keyword, less those that the sieve knows."""
         if not self._is_flooded and len(places := self._keywords.scanner.find(chunk.data, FLOOD)) < FLOOD:
-            return places, chunk.data
+            return places, None
         self._sieve = self._sieve or Sieve(self._keywords.scanner, self._keywords.numbered, self._shapes)
-        places, last, known, is_all_known = self._sieve.sift(chunk)
-        self._last_places.update((shape, chunk.start + at) for shape, at in last.items())
-        self._is_flooded = known + len(places) >= FLOOD
-        lines = (chunk.data[slice(*chunk.line_around(at))] for at in last.values())
-        return places, b"".join(lines) if is_all_known else chunk.data
+        sifted = self._sieve.sift(chunk)
+        self._last_places.update((shape, chunk.start + at) for shape, at in sifted.last.items())
+        self._is_flooded = sifted.known + len(sifted.news) >= FLOOD
+        return sifted.news, sifted
+
+    def _holds(self, scanner: Scanner, chunk: Chunk, sifted: Sifted | None) -> bool:
+        """A search that finds nothing reads the whole chunk, which the sieve can often spare it."""
+        if sifted and not sifted.has_new_layouts and scanner not in self._last_chunks:
+            return False
+        if sifted and not sifted.has_other_lines:
+            return any(scanner.find(chunk.data[slice(*chunk.line_around(at))], 1) for at in sifted.last.values())
+        return bool(scanner.find(chunk.data, 1))
 
     def _sort_out(self, places: list[int], chunk: Chunk) -> tuple[dict[Span, bool], list[Span]]:
         """Lines of a new shape, and whether each gets its context; and the repeats that tell something."""

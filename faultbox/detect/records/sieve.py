@@ -5,7 +5,7 @@ and their telling numbers stand in the same columns. So Python looks once at eac
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from faultbox.detect.records.chunks import LONGEST, Chunk
 from faultbox.detect.records.scanner import Scanner
 from faultbox.detect.records.shapes import NUMERALS, LineShape, shape_of, telling_numbers
 
-SLOT_BITS = 18
+SLOT_BITS = 20
 MAX_LAYOUTS = 1 << 16
 WORD = 8
 PIECE, MAX_PIECES = 6, 16  # Telling numbers are hashed in pieces, each of which leaves a word room to mix in.
@@ -22,7 +22,7 @@ PLAIN, UNKNOWN = 0, -1  # In place of a layout's number: it has no keyword; it h
 Array = Any
 
 _BLANKED = bytes.maketrans(NUMERALS, b"0" * len(NUMERALS))
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _SLOT_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(SLOT_BITS)
 _WEIGHTS = np.cumprod(np.full(MAX_PIECES + 1, _ODD))
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(WORD + 1)], np.uint64)
 
@@ -31,18 +31,25 @@ class _Memo:
     """Numbers by 64-bit hash, for whole arrays. A hash can lose its slot to another, and is then unknown again."""
 
     def __init__(self) -> None:
-        self._hashes, self._values = np.zeros(1 << SLOT_BITS, np.uint64), np.full(1 << SLOT_BITS, UNKNOWN, np.int32)
+        self._entries = np.zeros(1 << SLOT_BITS, np.uint64)  # The bits of a hash that are not its slot, then a number.
 
     def get(self, hashes: Array) -> Array:
-        slots = self._slots(hashes)
-        return np.where(self._hashes.take(slots) == hashes, self._values.take(slots), UNKNOWN)
+        rest = self._entries.take(self._slots(hashes)) ^ (hashes << _SLOT_BITS)
+        return np.where(rest >> _SLOT_BITS, 0, rest.view(np.int64)) + UNKNOWN
 
     def put(self, hashes: Array, values: Array) -> None:
-        slots = self._slots(hashes)
-        self._hashes[slots], self._values[slots] = hashes, values
+        self._entries[self._slots(hashes)] = hashes << _SLOT_BITS | np.asarray(values - UNKNOWN, np.uint64)
 
     def _slots(self, hashes: Array) -> Array:
         return (hashes >> np.uint64(64 - SLOT_BITS)).view(np.int64)
+
+
+class Sifted(NamedTuple):
+    news: list[int]  # Places in the lines that Python has to look at.
+    last: dict[bytes, int]  # Where the last line of each known shape is.
+    known: int  # Lines of those shapes.
+    has_other_lines: bool
+    has_new_layouts: bool
 
 
 class Sieve:
@@ -58,8 +65,7 @@ class Sieve:
         self._masks = np.zeros((MAX_PIECES, MAX_LAYOUTS), np.uint64)
         self._scratch = np.zeros((3, 0), np.uint8)
 
-    def sift(self, chunk: Chunk) -> tuple[list[int], dict[bytes, int], int, bool]:
-        """Places in lines that may be news; the last line of each shape; how many were known, and whether all."""
+    def sift(self, chunk: Chunk) -> Sifted:
         data = np.frombuffer(chunk.data, np.uint8)
         if self._scratch.shape[1] < len(data) + WORD:  # Fresh memory for each chunk would cost more than the work.
             self._scratch = np.zeros((3, 2 * WORD * (len(data) // WORD + 1)), np.uint8)
@@ -70,20 +76,20 @@ class Sieve:
         unknown = np.flatnonzero(layouts == UNKNOWN)
         news = self._look_up(chunk.data, bounds, unknown, hashes, layouts) if len(unknown) else []
         known = np.flatnonzero(layouts > PLAIN)
-        starts, layouts = bounds.take(known), layouts.take(known).astype(np.int64)
+        starts, layouts = bounds.take(known), layouts.take(known)
         shapes, last = self._shape_of.take(layouts), np.full(len(self._shape_numbers), -1)
         news += self._with_new_numbers(chunk.data, starts, layouts, shapes)
         last[shapes] = starts
-        by_shape = zip(self._shape_numbers, last.tolist(), strict=True)
-        return sorted(news), {shape: at for shape, at in by_shape if at >= 0}, len(known), len(known) == len(hashes)
+        by_shape = {shape: at for shape, at in zip(self._shape_numbers, last.tolist(), strict=True) if at >= 0}
+        return Sifted(sorted(news), by_shape, len(known), len(known) < len(hashes), len(unknown) > 0)
 
     def _line_bounds(self, chunk: Chunk, data: Array) -> Array:
-        breaks = np.equal(data, ord("\n"), out=self._scratch[0, : len(data)].view(bool))
+        breaks = chunk.newlines
         if b"\r" in chunk.data:
-            returns = np.equal(data, ord("\r"), out=self._scratch[1, : len(data)].view(bool))
-            breaks[:-1] |= np.greater(returns[:-1], breaks[1:], out=returns[:-1])
-        inner = np.flatnonzero(breaks[chunk.begin : chunk.seam - 1]) + (chunk.begin + 1)
-        return np.concatenate([[chunk.begin], inner, [chunk.line_around(chunk.seam - 1)[1]]])
+            returns = np.flatnonzero(data[:-1] == ord("\r"))
+            breaks = np.sort(np.concatenate([breaks, returns[data.take(returns + 1) != ord("\n")]]), kind="stable")
+        inner = breaks[slice(*np.searchsorted(breaks, [chunk.begin, chunk.seam - 1]))]
+        return np.concatenate([[chunk.begin], inner + 1, [chunk.line_around(chunk.seam - 1)[1]]])
 
     def _layout_hashes(self, data: Array, bounds: Array) -> Array:
         """The sum of a line's words, and its length. So a layout has eight hashes, by where in a word it starts."""
