@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from faultbox.model.expectation import Expectation
-from faultbox.model.findings import Finding
+from faultbox.model.findings import Account, Finding
 from faultbox.model.gpu_names import Collectives, GpuModeName
 from faultbox.model.recovery import Recovered, Stretch, Training
 
@@ -30,6 +30,7 @@ class Result(Struct, kw_only=True):
     bundle: str | None = None
     expect: list[Expectation] = []
     findings: list[Finding] = []
+    explanation: list[Account] = []
     problems: list[str] = []
     notes: list[str] = []  # Where the run was otherwise than it would be in production.
     seen: dict[str, dict[str, int]] = {}  # With --control: by rank, its steps and its own calls in the healthy job.

@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from faultbox.cli.options import Format, FormatOption, HtmlOption, RulesOption, emit_json
+from faultbox.cli.options import ExplainOption, Format, FormatOption, HtmlOption, RulesOption, emit_json
 
 
 def diagnose(
@@ -27,6 +27,7 @@ def diagnose(
     output: FormatOption = Format.text,
     rules: RulesOption = None,
     html: HtmlOption = None,
+    explain: ExplainOption = False,
 ) -> None:
     """Name the cause of a failed or hung job. Exits 1 if it finds one."""
     from faultbox.plumbing.errors import InputError
@@ -36,17 +37,21 @@ def diagnose(
     if not pods:
         if namespace or context:
             raise InputError("--namespace and --context go with --pods")
-        _diagnose(paths or [], [], output, rules or [], html)
+        _diagnose(paths or [], [], output, rules or [], html, explain)
     from tempfile import TemporaryDirectory
 
     from faultbox.runtimes.kubernetes.api import Api
     from faultbox.runtimes.kubernetes.others_pods import save_pods
 
     with TemporaryDirectory(prefix="faultbox-") as folder:
-        _diagnose([Path(folder)], save_pods(Api(context, namespace), pods, Path(folder)), output, rules or [], html)
+        _diagnose(
+            [Path(folder)], save_pods(Api(context, namespace), pods, Path(folder)), output, rules or [], html, explain
+        )
 
 
-def _diagnose(paths: list[Path], problems: list[str], output: Format, rules: list[Path], html: Path | None) -> NoReturn:
+def _diagnose(
+    paths: list[Path], problems: list[str], output: Format, rules: list[Path], html: Path | None, explain: bool
+) -> NoReturn:
     from faultbox import detect
 
     diagnosis = detect.diagnose(paths, detect.load_rules(rules))
@@ -58,7 +63,7 @@ def _diagnose(paths: list[Path], problems: list[str], output: Format, rules: lis
 
         from faultbox.report.finding_lines import print_diagnosis
 
-        print_diagnosis(diagnosis, Console())
+        print_diagnosis(diagnosis, Console(), explain)
     if html is not None:
         from faultbox.report.html import write_diagnosis
 

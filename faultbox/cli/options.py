@@ -126,6 +126,9 @@ StrictOption = Annotated[bool, typer.Option("--strict", help="Exit 3 if any scen
 SelectOption = Annotated[
     str | None, typer.Option("-k", metavar="WORDS", help="Only names that contain this. Takes and, or, not.")
 ]
+ExplainOption = Annotated[
+    bool, typer.Option("--explain", help="Print the processes and the links, from each cause to its consequences.")
+]
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="Show the findings of passing scenarios in full.")]
 
 

@@ -27,6 +27,7 @@ def replay(
     junit: shared.JunitOption = None,
     html: shared.HtmlOption = None,
     verbose: shared.VerboseOption = False,
+    explain: shared.ExplainOption = False,
 ) -> None:
     """Judge stored bundles with today's rules, and show what changed. Needs no job and no torch."""
     from faultbox.bundle.results_folder import find_bundles
@@ -42,6 +43,7 @@ def replay(
     verdicts = Verdicts(
         output=output,
         verbose=verbose,
+        explain=explain,
         junit=junit,
         html=html,
         baseline=baseline,

@@ -77,6 +77,7 @@ class Verdicts:
     baseline: Path | None = None
     require: Sequence[str] = ()
     strict: bool = False
+    explain: bool = False
     with_scorecard: bool = False
     name_width: int = 0
     results: list[Result] = field(default_factory=list)
@@ -96,7 +97,7 @@ class Verdicts:
         if result.bundle:
             notice_folder(Path(result.bundle))
         self.results.append(result)
-        self.console.print(Text("\n").join(result_lines(result, min(self.name_width, 48), self.verbose)))
+        self.console.print(Text("\n").join(result_lines(result, min(self.name_width, 48), self.verbose, self.explain)))
 
     def finish(self, out: Path | None = None, **more: int | list[str] | dict[str, str]) -> int:
         """The exit code. `more` is added to the JSON and, except for a mapping, printed last."""

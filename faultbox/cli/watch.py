@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from faultbox.cli.options import Format, FormatOption, OutOption, RulesOption, emit_json
+from faultbox.cli.options import ExplainOption, Format, FormatOption, OutOption, RulesOption, emit_json
 from faultbox.plumbing.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def watch(
     out: OutOption = None,
     output: FormatOption = Format.text,
     rules: RulesOption = None,
+    explain: ExplainOption = False,
 ) -> None:
     """Run your own job, and say which rank is to blame if it fails or hangs. Exits with the job's code."""
     if sys.platform != "linux":
@@ -41,13 +42,13 @@ def watch(
         kill=kill,
         rules=ruleset,
         stdout=2 if output is Format.json else 1,
-        on_hang=lambda hang: _report(hang, _diagnose(hang, ruleset), "is left running (--kill would end it)"),
+        on_hang=lambda hang: _report(hang, _diagnose(hang, ruleset), "is left running (--kill would end it)", explain),
     )
     diagnosis = _diagnose(outcome, ruleset)
     if output is Format.json:
         emit_json(diagnosis)
     ending = "was ended" if outcome.exit_code is None else f"exited with code {outcome.exit_code}"
-    _report(outcome, None if output is Format.json else diagnosis, ending)
+    _report(outcome, None if output is Format.json else diagnosis, ending, explain)
     raise typer.Exit(1 if outcome.exit_code is None else outcome.exit_code)
 
 
@@ -63,7 +64,7 @@ def _diagnose(outcome: "Watched", rules: "RuleSet") -> "Diagnosis":
         return Diagnosis(status="inconclusive", problems=[str(error)])
 
 
-def _report(outcome: "Watched", diagnosis: "Diagnosis | None", ending: str) -> None:
+def _report(outcome: "Watched", diagnosis: "Diagnosis | None", ending: str, explain: bool) -> None:
     """On standard error, since standard output is the job's."""
     from rich.console import Console
 
@@ -73,6 +74,6 @@ def _report(outcome: "Watched", diagnosis: "Diagnosis | None", ending: str) -> N
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     hang = f"made no progress for {outcome.idle_seconds:.0f} s, and " if outcome.idle_seconds else ""
     console.print(f"\nfaultbox: the job {hang}{ending}.", style="bold", soft_wrap=True)
-    if diagnosis and (diagnosis.findings or diagnosis.problems):
-        print_diagnosis(diagnosis, console)
+    if diagnosis and (diagnosis.findings or diagnosis.problems or explain):
+        print_diagnosis(diagnosis, console, explain)
     console.print(f"faultbox: this node's evidence is in {printable(str(outcome.folder))}", soft_wrap=True)

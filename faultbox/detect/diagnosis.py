@@ -4,22 +4,36 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-from faultbox.detect.conclusion import conclude
+from faultbox.detect.culprits import call_traces, members, watchdog
+from faultbox.detect.culprits.stale_store import find_stale_store
 from faultbox.detect.inputs import STDIN, Inputs, gather
-from faultbox.detect.launches import launches, with_earlier_causes
-from faultbox.detect.one_job import drop, in_recorded_folders, keep_one_job, outline_of
+from faultbox.detect.job.assembly import with_logs
+from faultbox.detect.job.explanation import explain
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.findings import findings_of
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.roles import judge
+from faultbox.detect.one_job import OtherJobsRecords, drop, in_recorded_folders, keep_one_job, outline_of
 from faultbox.detect.plugins import run_plugins
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.records.exports import NotALog
+from faultbox.detect.requeues import by_requeue
 from faultbox.detect.rules.ruleset import RuleSet, load_rules
-from faultbox.detect.timelines.writers import Writer, writer_from_name
+from faultbox.detect.timelines.writers import Writer, attempt_from_name, writer_from_name
 from faultbox.model.evidence import NODE_FILE, Node
 from faultbox.model.findings import Diagnosis, Finding
 from faultbox.model.pods import POD_FILE, Pod
 from faultbox.plumbing.compressed import is_cut, open_plain
 from faultbox.plumbing.errors import InputError
+
+
+class JobEvidence(NamedTuple):
+    jobs: list[list[JobLaunch]]  # Each one's launches. Only dumps that come alone can be of several jobs.
+    advice: dict[str, str]  # What its launchers and frameworks give in place of a rule's own.
+    problems: list[str]
+    pods: list[Pod]
 
 
 def diagnose(paths: Sequence[Path], rules: RuleSet | None = None) -> Diagnosis:
@@ -28,63 +42,95 @@ def diagnose(paths: Sequence[Path], rules: RuleSet | None = None) -> Diagnosis:
     A file that cannot be read is named in `problems`. If none can be, that is an InputError.
     """
     rules = rules or load_rules()
+    return conclude(read_evidence(paths, rules), rules)
+
+
+def read_evidence(paths: Sequence[Path], rules: RuleSet) -> JobEvidence:
     with ExitStack() as cleanup:
-        return with_earlier_causes([_diagnose_launch(one, paths, rules) for one in launches(gather(paths, cleanup))])
+        *earlier, last = (_read_start(inputs, paths, rules) for inputs in by_requeue(gather(paths, cleanup)))
+    launches = [launch for one in (*earlier, last) for launch in one.jobs[0]]
+    problems = list(dict.fromkeys(problem for one in (*earlier, last) for problem in one.problems))
+    return last._replace(jobs=[launches, *last.jobs[1:]], problems=problems)
 
 
-def _diagnose_launch(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> Diagnosis:
-    readings, findings = examine(inputs, rules)
-    usable_dumps = set(map(inputs.label, inputs.dumps)) - {problem.partition(": ")[0] for problem in inputs.problems}
-    if not (readings or findings or inputs.has_records or usable_dumps):
-        nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
-        raise InputError("\n".join(inputs.problems) or nothing)
-    added, problems = run_plugins(inputs.roots)
-    nodes, pods = list(inputs.nodes.values()), list(inputs.pods.values())
-    diagnosis = conclude(readings, rules, [*findings, *added], nodes, pods)
-    if pods and not nodes and diagnosis.status == "inconclusive":
-        from faultbox.detect.state import unexplained_exits
-
-        exits = unexplained_exits(_pods_by_file(inputs))
-        diagnosis = conclude(readings, rules, [*findings, *added, *exits], nodes, pods)
-    diagnosis.problems = inputs.problems + problems
-    if diagnosis.status == "inconclusive":
-        failed = (pod for pod in pods if pod.phase == "Failed")
+def conclude(evidence: JobEvidence, rules: RuleSet) -> Diagnosis:
+    diagnosis = Diagnosis(status="inconclusive", problems=list(evidence.problems))
+    for launches in evidence.jobs:
+        for launch in launches:
+            launch.forget(rules.disabled)
+        outcomes = judge(launches)
+        diagnosis.findings += findings_of(outcomes)
+        diagnosis.explanation = explain(outcomes, diagnosis.explanation)
+    diagnosis.findings.sort(key=lambda finding: finding.role != "cause")
+    for finding in diagnosis.findings:
+        _place_among(finding, evidence.pods)
+        if finding.advice and rules.is_built_in(finding.rule):
+            keys = f"{finding.rule} {finding.facts.get('signal')}", finding.rule
+            finding.advice = next(filter(None, map(evidence.advice.get, keys)), finding.advice)
+    if diagnosis.causes:
+        diagnosis.status = "diagnosed"
+    elif all(launches[-1].ended_well for launches in evidence.jobs):
+        diagnosis.status = "healthy"
+    else:
+        failed = (pod for pod in evidence.pods if pod.phase == "Failed")
         diagnosis.problems += [f"pod {pod.name} failed, and its log does not say why: {pod.account}" for pod in failed]
     return diagnosis
 
 
-def _pods_by_file(inputs: Inputs) -> dict[str, Pod]:
-    return {inputs.label(path): pod for path, pod in inputs.pods.items()}
+def assemble(recorded: list[list[JobLaunch]], readings: Sequence[Reading], pods: Mapping[str, Pod]) -> JobEvidence:
+    """Join all sources into one record for each process, and let the coded rules compare those."""
+    jobs = [with_logs(recorded[0], readings, pods), *recorded[1:]]
+    for launches in jobs:
+        for number, launch in enumerate(launches):
+            find_stale_store(launch, launches[:number])
+            if launch.has_state:
+                from faultbox.detect.state.examination import examine  # A plain log need not wait for these.
+
+                examine(launch)
+            members.name_the_absent(launch)
+            watchdog.name_the_calls(launch)
+            launch.conclusions += filter(
+                None, [*watchdog.compare(launch), call_traces.compare(launch), members.compare(launch)]
+            )
+    advice = {key: text for reading in reversed(readings) for key, text in reading.advice.items()}
+    return JobEvidence(jobs, advice, [], list(pods.values()))
 
 
-def examine(inputs: Inputs, rules: RuleSet) -> tuple[list[Reading], list[Finding]]:
-    """What the logs and the other evidence of one job show. Other jobs' files are named in `inputs.problems`."""
-    readings = read_logs(inputs, rules)
-    keep_one_job(inputs, readings)
-    findings = _examine_state(inputs, readings)
-    return [readings[path] for path in inputs.logs if path in readings], findings
+def _read_start(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> JobEvidence:
+    """Other jobs' files are set aside, and named in the problems."""
+    every_reading = _read_logs(inputs, rules)
+    keep_one_job(inputs, every_reading)
+    recorded = _read_records(inputs, every_reading)
+    readings = [every_reading[path] for path in inputs.logs if path in every_reading]
+    evidence = assemble(recorded, readings, {inputs.label(path): pod for path, pod in inputs.pods.items()})
+    usable_dumps = set(map(inputs.label, inputs.dumps)) - {problem.partition(": ")[0] for problem in inputs.problems}
+    if not (readings or inputs.has_records or usable_dumps):
+        nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
+        raise InputError("\n".join(inputs.problems) or nothing)
+    added, problems = run_plugins(inputs.roots)
+    evidence.jobs[0][-1].conclusions += map(Failure.of, added)
+    return evidence._replace(problems=inputs.problems + problems)
 
 
-def _examine_state(inputs: Inputs, every_reading: Mapping[Path, Reading]) -> list[Finding]:
+def _read_records(inputs: Inputs, every_reading: Mapping[Path, Reading]) -> list[list[JobLaunch]]:
     readings = {path: every_reading[path] for path in inputs.logs if path in every_reading}
     reports = {path: reading.ras for path, reading in readings.items() if reading.ras}
-    if not (inputs.has_records or inputs.dumps or reports):
-        return []
-    from faultbox.detect import state
+    if not (inputs.nodes or inputs.dumps or reports):
+        return [[]]
+    from faultbox.detect.job.from_records import Assembler
 
-    recorded = in_recorded_folders(inputs)
+    recorded, assembler = in_recorded_folders(inputs), Assembler(inputs.label)
     outside = outline_of(readings[path] for path in sorted(readings.keys() - recorded))
     try:
-        log = outline_of(readings.values())
-        findings, problems = state.examine(inputs.nodes, inputs.dumps, inputs.label, reports, log, outside)
-    except state.OtherJobsRecords as reason:
+        jobs = assembler.jobs(inputs.nodes, inputs.dumps, reports, outline_of(readings.values()), outside)
+    except OtherJobsRecords as reason:
         drop(inputs, recorded, str(reason))
-        return _examine_state(inputs, readings)
-    inputs.problems += problems
-    return findings + state.judge_pods(_pods_by_file(inputs))
+        return _read_records(inputs, readings)
+    inputs.problems += assembler.problems
+    return jobs
 
 
-def read_logs(inputs: Inputs, rules: RuleSet) -> dict[Path, Reading]:
+def _read_logs(inputs: Inputs, rules: RuleSet) -> dict[Path, Reading]:
     readings = {}
     for path in inputs.logs:
         name, node = inputs.label(path), inputs.nodes.get(path.parent / NODE_FILE)
@@ -93,12 +139,12 @@ def read_logs(inputs: Inputs, rules: RuleSet) -> dict[Path, Reading]:
             if path not in inputs.named and path.stat().st_size == 0:
                 continue  # Most ranks of a job print nothing.
             with _open(path) as stream:
-                reading = examine_log(stream, name, rules, _owner(path, name, node, pod), node)
+                reading = examine_log(stream, name, rules, *_owner(path, name, node, pod), node)
                 if is_cut(stream):
                     inputs.problems.append(f"{name}: it is cut short, and was read as far as it goes")
             if damage := reading.ras and reading.ras.damage:
                 inputs.problems.append(f"{name}: {damage}")
-            if not (damage and reading.is_only_a_report and not reading.candidates):
+            if not (damage and reading.is_only_a_report and not reading.failures):
                 readings[path] = reading
         except (NotALog, OSError) as error:
             inputs.problems.append(f"{name}: {getattr(error, 'strerror', None) or error}")
@@ -109,13 +155,24 @@ def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
     return nullcontext(sys.stdin.buffer) if path == STDIN else open_plain(path)
 
 
-def _owner(path: Path, name: str, node: Node | None, pod: Pod | None) -> Writer:
-    if node is None and pod is not None:
+def _owner(path: Path, name: str, node: Node | None, pod: Pod | None) -> tuple[Writer, int | None]:
+    """Whose log it is, and of which attempt."""
+    if node is not None:
+        lives = [life for life in node.ranks if life.log == path.name]
+        if life := max(lives, key=lambda life: life.attempt, default=None):
+            return Writer(life.rank, life.local_rank, node.node, node.host), life.attempt
+        return Writer(node=node.node, host=node.host), None
+    if pod is not None:
         rank = writer_from_name(path.name).rank if pod.rank is None else pod.rank
-        return Writer(rank, node=pod.node, host=pod.name)
-    if node is None:
-        return writer_from_name(name)
-    life = next((life for life in node.ranks if life.log == path.name), None)
-    if life is None:
-        return Writer(node=node.node, host=node.host)
-    return Writer(life.rank, life.local_rank, node.node, node.host)
+        owner = Writer(rank, node=pod.node, host=pod.name)
+    else:
+        owner = writer_from_name(name)
+    return owner, None if owner[:2] == (None, None) else attempt_from_name(name)
+
+
+def _place_among(finding: Finding, pods: Sequence[Pod]) -> None:
+    homes = [pod for pod in pods if pod.name in finding.hosts or pod.node in finding.nodes]
+    finding.hosts = finding.hosts or [pod.name for pod in homes]
+    finding.nodes = finding.nodes or sorted(pod.node for pod in homes if pod.node is not None)
+    if machines := sorted({pod.node_name for pod in homes if pod.node_name}):
+        finding.facts["node_name"] = ", ".join(machines)

@@ -86,7 +86,7 @@ def gather(paths: Sequence[Path], cleanup: ExitStack) -> Inputs:
 def _is_dump(path: Path) -> bool:
     if path.suffix in LOG_SUFFIXES or not path.is_file():
         return False
-    from faultbox.detect.state import is_dump  # Slow to import, and a plain log has no need of it.
+    from faultbox.detect.state.dumps import is_dump  # Slow to import, and a plain log has no need of it.
 
     if not is_dump(path):
         return False

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.processes import ProcessRecord
 from faultbox.detect.records.folding import shape_of
+from faultbox.detect.timelines.course import END, between
 from faultbox.detect.timelines.job_log import JobLog
-from faultbox.detect.timelines.writers import Writer
 from faultbox.model.findings import Finding, Quote
 
 LOOKED_AT, QUOTED = 20, 3
@@ -20,28 +22,26 @@ class LastLine(NamedTuple):
     quote: Quote
 
 
-LastLines = dict[int | None, list[LastLine]]  # By rank, and None for lines of no known process.
-
-
-def last_lines(job: JobLog, owner: Writer) -> LastLines:
-    """Up to where a launcher first reports a failure, and since the last step."""
-    log, course = job.log, job.course
-    failures = log.marks("fails")
-    if not failures and owner.rank is None:
+def last_lines(job: JobLog, since: int, fatal: Sequence[Failure]) -> dict[int | None, list[LastLine]]:
+    """By rank, and None for lines of no known process. Up to the first word of a death, and since the last step."""
+    log, course, owner = job.log, job.course, job.who.owner
+    deaths = [one.moment.position for one in fatal if one.moment and one.nature == "died"]
+    deaths += [mark.position for mark in between(log.marks("fails"), since, most=1)]
+    if not deaths and owner.rank is None:
         return {}
-    end = failures[0].line.order if failures else len(log.lines)
+    begin, end = log.order_at(since), log.order_at(min(deaths, default=END))
     routine = {mark.line.order for mark in (*log.marks("epilogue"), *log.marks("starts"), *log.marks("cleans_up"))}
     steps = {mark.line.order for mark in course.steps}
     by_process: dict[tuple[str, str], list[int]] = {}
     for index, line in enumerate(log.lines):
         own = by_process.setdefault(line.origin[:2], [])
-        if line.order in steps:
+        if line.order in steps or line.order < begin:
             own.clear()
         elif (
             (line.order < end or line.origin.process) and line.order not in routine and any(map(str.isalpha, line.text))
         ):
             own.append(index)
-    found: LastLines = {}
+    found: dict[int | None, list[LastLine]] = {}
     for indices in filter(None, by_process.values()):
         lines = [log.lines[index] for index in indices[-LOOKED_AT:]]
         is_one_process = lines[0].origin.process or lines[0].origin.task is not None or owner.rank is not None
@@ -52,15 +52,13 @@ def last_lines(job: JobLog, owner: Writer) -> LastLines:
     return found
 
 
-def with_last_lines(finding: Finding, logs: Sequence[LastLines]) -> Finding:
-    own = [line for log in logs for rank in finding.ranks[:1] for line in log.get(rank, ())]
+def with_last_lines(finding: Finding, processes: Sequence[ProcessRecord]) -> Finding:
+    own = [line for one in processes if one.ranks and one.ranks == finding.ranks[:1] for line in one.last_lines]
     if own:
-        others = {
-            line.shape for log in logs for rank, lines in log.items() if rank not in finding.ranks for line in lines
-        }
+        others = {line.shape for one in processes if one.who.rank not in finding.ranks for line in one.last_lines}
         unique = [line for line in own if line.shape not in others]
     else:  # Nothing says who wrote what, so what came only once is the best guess.
-        untagged = [line for log in logs for line in log.get(None, ())]
+        untagged = [line for one in processes if not one.ranks for line in one.last_lines]
         counts = Counter(line.shape for line in untagged)
         unique = [line for line in untagged if counts[line.shape] == 1] or untagged[-1:]
     quoted = [line for line in unique[-QUOTED:] if line.quote not in finding.evidence]

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultbox.detect.inputs import Inputs
-from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LONGEST_HANG, Bound, Outline, Stamp, joined
+from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LONGEST_HANG, Bound, Outline, joined
 from faultbox.detect.reading import Reading
+from faultbox.detect.timelines.stamps import Stamp
 from faultbox.model.evidence import Node
 
 _ZONES_APART = FURTHEST_ZONE + 12 * HOUR
 _NAMED = 3
+
+
+class OtherJobsRecords(Exception):
+    """The dumps in the nodes' folders are not of the job whose log lies outside them. The message says why."""
 
 
 class _Piece(NamedTuple):
@@ -81,14 +86,14 @@ def outline_of(readings: Iterable[Reading]) -> Outline:
     """Of the last attempt, and without the reports."""
     logs = [reading for reading in readings if not reading.is_only_a_report]
     last = max((reading.attempt or 0 for reading in logs), default=0)
-    return joined(reading.outline for reading in logs if reading.attempt in (None, last))
+    return joined(one.outline for one in logs if (one.attempt or 0) == last or one.owner[:2] == (None, None))
 
 
 def _pieces(inputs: Inputs, readings: Mapping[Path, Reading]) -> list[_Piece]:
     recorded = dict.fromkeys(in_recorded_folders(inputs))
     loose = {path: reading for path, reading in readings.items() if path not in recorded}
     # The attempts of one launch may lie days apart.
-    attempts = [path for path, reading in loose.items() if reading.attempt is not None and "attempt" in reading.name]
+    attempts = [path for path, reading in loose.items() if reading.attempt is not None]
     pieces = [_Piece(attempts, outline_of(map(loose.pop, attempts)), True)] if attempts else []
     pieces += [_Piece([path], reading.outline, not reading.is_only_a_report) for path, reading in loose.items()]
     if recorded:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timezone
 from typing import NamedTuple
 
 from faultbox.detect.culprits.watchdog import Sighting
@@ -12,46 +11,15 @@ from faultbox.detect.fates import Fates
 from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.cleaning import Line
 from faultbox.detect.timelines.job_log import JobLog
-from faultbox.model.kinds import DEATHS
+from faultbox.detect.timelines.stamps import Stamp, first_stamp
+from faultbox.model.kinds import kind_named
 
 HOUR = 3600
 FURTHEST_ZONE = 14 * HOUR
 LONGEST_PAUSE = 6 * HOUR  # Between a job's last call and its next step or error, where no timeout is known.
 LONGEST_HANG = 7 * 24 * HOUR  # Until someone notices, or a time limit ends it.
 
-_ANY_LEAP_YEAR = 2024
-_TIME = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)"
-_GLOG = re.compile(rf"\b[IWEF](?P<year>20\d\d)?(?P<month>\d\d?)(?P<day>\d\d) {_TIME}")
-_DATE = rf"(?P<year>20\d\d)[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _]{_TIME}"
-_LAUNCHERS_DATE = re.compile(rf"(?:CANCELLED AT|\btime +:) {_DATE}")
-_ANY_DATE = re.compile(_DATE)
-_COMPARABLE = re.compile(r"(?P<month>\d\d)(?P<day>\d\d)(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)")
 _WAITED = re.compile(r"(?:Timeout\(ms\)=|ran for |[Tt]imed out waiting |timeout after )(\d{1,12})")
-_PREFIX_REACH = 200
-
-
-class Stamp(NamedTuple):
-    """A time by some host's clock, in a zone that is not known. torch's own lines also lack the year."""
-
-    time: datetime
-    has_year: bool = True
-
-    @classmethod
-    def of_epoch(cls, seconds: float) -> "Stamp":
-        return cls(datetime.fromtimestamp(min(max(seconds, 0), 2**32), timezone.utc))
-
-    def near(self, reference: float) -> float:
-        """In seconds since 1970, as if it were UTC, and in the nearest year if it has none."""
-        seconds = self.time.replace(tzinfo=timezone.utc).timestamp()
-        if self.has_year:
-            return seconds
-        year = Stamp.of_epoch(reference).time.year
-        month_starts = (datetime(one, self.time.month, 1, tzinfo=timezone.utc) for one in (year - 1, year, year + 1))
-        into_month = (self.time - datetime(self.time.year, self.time.month, 1)).total_seconds()
-        return min((start.timestamp() + into_month for start in month_starts), key=lambda one: abs(one - reference))
-
-    def __str__(self) -> str:
-        return f"{self.time.day} {self.time:%b %Y %H:%M}" if self.has_year else f"{self.time.day} {self.time:%b %H:%M}"
 
 
 class Bound(NamedTuple):
@@ -119,7 +87,7 @@ def outline_of_report(report: RasReport) -> Outline:
 def outline_of_log(job: JobLog, fates: Fates, events: Sequence[Event], sightings: Sequence[Sighting]) -> Outline:
     log = job.log
     # An elastic job may have another size after each restart.
-    since = max([fates.last_launch, 0, *(mark.position for mark in log.marks("restarts"))])
+    since = max([fates.launches[-1], 0, *(mark.position for mark in log.marks("restarts"))])
     lines = log.in_order[log.order_at(since) :]
     fatal = [one for one in events if one.severity == "fatal" and one.position >= since and fates.of(one) == "died"]
     joins = [clues for mark, clues in job.who.joins if mark.position >= since]
@@ -146,7 +114,7 @@ def _calls_in(events: Iterable[Event]) -> Iterator[LoggedCall]:
 
 def _times(job: JobLog, fates: Fates, lines: Sequence[Line], fatal: Sequence[Event]) -> tuple[list[Bound], list[Stamp]]:
     log = job.log
-    if (first := _first_stamp(lines)) is None:
+    if (first := first_stamp(lines)) is None:
         return [], []
 
     def up_to(position: int) -> int:
@@ -154,37 +122,16 @@ def _times(job: JobLog, fates: Fates, lines: Sequence[Line], fatal: Sequence[Eve
 
     bounds = [Bound(first, LONGEST_HANG)]
     for marks, lead in (log.marks("starts"), 0), (job.course.steps, LONGEST_PAUSE):
-        if marks and (stamp := _first_stamp(reversed(lines[: up_to(marks[-1].position)]))):
+        if marks and (stamp := first_stamp(reversed(lines[: up_to(marks[-1].position)]))):
             bounds.append(Bound(stamp, lead))
     failure = min(fatal, key=lambda one: one.position, default=None)
     # What ends a job from outside says nothing of how long it had hung.
-    if failure and failure.rule.kind not in (*DEATHS, "peer-lost"):
+    if failure and kind_named(failure.rule.kind).nature not in ("died", "lost a peer"):
         said = "\n".join({log.line_at(one.offset).text for one in fatal})
         waited = max(map(int, _WAITED.findall(said)), default=0) / 1000
-        stamp = _first_stamp(reversed(lines[: up_to(failure.position)])) or first
+        stamp = first_stamp(reversed(lines[: up_to(failure.position)])) or first
         bounds.append(Bound(stamp, waited + HOUR if waited else LONGEST_PAUSE))
-    done = job.course.work_done if fates.ending == "done" else log.marks("succeeds")
+    done = job.course.work_done if fates.is_done and fates.succeeded is None else log.marks("succeeds")
     last_words = max([0, *(up_to(one.position) for one in fatal), *(up_to(one.position) for one in done[-1:])])
-    end = _first_stamp(reversed(lines[last_words - 1 :])) if last_words else None
+    end = first_stamp(reversed(lines[last_words - 1 :])) if last_words else None
     return bounds, [end] if end else []
-
-
-def _first_stamp(lines: Iterable[Line]) -> Stamp | None:
-    return next(filter(None, map(_stamp, lines)), None)
-
-
-def _stamp(line: Line) -> Stamp | None:
-    """The process's own comes first, since a collector may have stamped the line long afterwards.
-
-    A date elsewhere in a line may be a build's or a checkpoint's.
-    """
-    match = _GLOG.search(line.raw, 0, _PREFIX_REACH) or _LAUNCHERS_DATE.search(line.raw, 0, _PREFIX_REACH)
-    if line.time and not match:
-        match = _ANY_DATE.search(line.raw, 0, len(line.raw) - len(line.text)) or _COMPARABLE.match(line.time)
-    if not match:
-        return None
-    parts = {name: int(text) for name, text in match.groupdict().items() if text}
-    try:
-        return Stamp(datetime(**{"year": _ANY_LEAP_YEAR} | parts), "year" in parts)  # type: ignore[arg-type]
-    except ValueError:
-        return None

@@ -1,46 +1,50 @@
-"""One log to candidate findings: records, timelines, events, fates."""
+"""One log to the launches that it shows: records, timelines, events, fates, and a record for each process."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import IO, NamedTuple, cast
 
-from faultbox.detect.candidate import MAX_QUOTES, Candidate
 from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.events.matching import Event, find_events
 from faultbox.detect.fates import Fate, Fates
-from faultbox.detect.last_lines import LastLines, last_lines
+from faultbox.detect.frames import frames_in
+from faultbox.detect.job.failures import Failure, Moment
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import ProcessRecord
+from faultbox.detect.last_lines import last_lines
 from faultbox.detect.outline import Outline, outline_of_log, outline_of_report
 from faultbox.detect.ras import in_logs
 from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.folding import Words
-from faultbox.detect.rules.rule import fill
+from faultbox.detect.rules.rule import Rule, fill
 from faultbox.detect.rules.ruleset import RuleSet
+from faultbox.detect.state.stacks import Stack, own_frame
+from faultbox.detect.timelines.course import END, between
 from faultbox.detect.timelines.job_log import JobLog, follow, read_log, words_to_keep
-from faultbox.detect.timelines.writers import Writer, attempt_from_name
+from faultbox.detect.timelines.stamps import seconds_at
+from faultbox.detect.timelines.tracebacks import HEADER
+from faultbox.detect.timelines.writers import Writer, pid_of
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Finding
-from faultbox.model.kinds import DEATHS, IDENTITY_FACTS
+from faultbox.model.kinds import ENDS, Nature, kind_named
 
-RETRIES_THAT_COUNT = 3
+RETRIES_THAT_COUNT = 3  # Fewer are usual while a job starts.
 
 
 class Reading(NamedTuple):
     name: str
-    host: str | None  # If the whole file is one host's.
-    candidates: list[Candidate]
-    failed: bool
-    ending: str  # As `Fates.ending` gives it.
-    progress: str  # As `Course.progress` does.
-    attempt: int | None  # If it is one rank's log.
-    # These are compared across logs once all are read.
-    world_size: int | None
-    sightings: list[watchdog.Sighting]
-    calls: list[call_traces.TracedCall]
-    members: list[members.Announcement]
-    last_lines: LastLines
-    forced: set[int]  # The pids that got SIGKILL from their launcher, having outlived its SIGTERM.
+    owner: Writer  # What is known of the whole file.
+    attempt: int | None  # Of its last launch, if its name or its node's record says.
+    launches: list[JobLaunch]  # Oldest first. Their records are not yet joined by rank.
+    summed_up: set[int]  # The pids in a launcher's last report, which it makes only when it gives up.
     advice: dict[str, str]  # What its launchers and frameworks give in place of a rule's own.
     outline: Outline
     ras: RasReport | None  # The last in it, unless the job went on after that.
     is_only_a_report: bool
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [failure for launch in self.launches for failure in launch.failures]
 
 
 def telling_words(rules: RuleSet) -> Words:
@@ -48,103 +52,202 @@ def telling_words(rules: RuleSet) -> Words:
     return words_to_keep(rules.keywords | watchdog.KEYWORDS | members.KEYWORDS | in_logs.KEYWORDS, call_traces.WORDS)
 
 
-def examine_log(stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, node: Node | None = None) -> Reading:
+def examine_log(
+    stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, attempt: int | None = None, node: Node | None = None
+) -> Reading:
     keeper = in_logs.Keeper(stream)
     job = follow(read_log(cast(IO[bytes], keeper), name, telling_words(rules)), owner, node)
     events = find_events(job, rules)
-    fates = Fates(job.log, job.course, events, owner.rank)
-    sightings = [one for one in watchdog.sightings(job) if fates.is_unresolved(one.position)]
+    fates = Fates(job, events)
+    sightings = list(watchdog.sightings(job, fates))
     ras, position = in_logs.last_report(job.log, keeper.kept) or (None, 0)
-    ras = ras if fates.is_unresolved(position) and not job.course.ends_with_its_work_done(position) else None
+    is_current = position >= fates.launches[-1] and fates.is_unresolved(position)
+    ras = ras if is_current and not job.course.ends_with_its_work_done(position) else None
     is_only_a_report = bool(ras) and not (job.course.steps or fates.failed or sightings or job.who.joins)
-    alike: dict[tuple[object, ...], list[Event]] = {}
-    for event in events:
-        identity = (str(event.facts.get(name)) for name in IDENTITY_FACTS)
-        # A complaint that may be repeated for a while is judged as a whole, by its last.
-        fate = fates.of(event) if event.severity == "fatal" else None
-        alike.setdefault((fate, event.rule.id, event.severity, *identity), []).append(event)
-    candidates = [_candidate(group, fates.of(group[-1]), job) for group in alike.values()]
-    _blame_by_exit_status(candidates, list(alike.values()), job)
-    advice = {key: text for dialect in job.log.dialects[::-1] for key, text in dialect.advice.items()}
     return Reading(
         name,
-        owner.host,
-        candidates + list(members.processes_on_two_gpus(job)),
-        fates.failed,
-        fates.ending,
-        job.course.progress,
-        None if owner.rank is None and owner.local_rank is None else attempt_from_name(name),
-        job.who.world_size,
-        sightings,
-        call_traces.last_calls(job),
-        members.announcements(job),
-        last_lines(job, owner),
-        {int(mark.groups["pid"]) for mark in job.log.marks("cleans_up") if "forced" in mark.groups},
-        advice,
+        owner,
+        attempt,
+        _Records(job, fates).fill(events, sightings),
+        {clues["pid"] for _, clues in job.who.exits if {"pid", "rank"} <= clues.keys()},
+        {key: text for dialect in job.log.dialects[::-1] for key, text in dialect.advice.items()},
         outline_of_report(ras) if ras and is_only_a_report else outline_of_log(job, fates, events, sightings),
         ras,
         is_only_a_report,
     )
 
 
-def _candidate(events: list[Event], fate: Fate, job: JobLog) -> Candidate:
-    first, last, rule, log = events[0], events[-1], events[0].rule, job.log
-    facts = {name: value for event in reversed(events) for name, value in event.facts.items()}
-    witnesses = {event.writer.rank for event in events if event.writer.rank is not None}
-    named = {rank for event in events for rank in event.named_ranks}
+class _Records:
+    def __init__(self, job: JobLog, fates: Fates) -> None:
+        self._job, self._fates = job, fates
+        self._launches = [JobLaunch() for _ in fates.launches]
+        self._known: dict[Hashable, ProcessRecord] = {}
+
+    def fill(self, events: Sequence[Event], sightings: Sequence[watchdog.Sighting]) -> list[JobLaunch]:
+        job, fates, log = self._job, self._fates, self._job.log
+        self._add_failures(events)
+        for step in job.course.last_steps():
+            self._writer_at(step.offset).progress = step.line.text
+        for sighting in sightings:
+            self._record(sighting.position, Writer(sighting.rank)).sighting = sighting
+        for offset, call in call_traces.last_calls(job):
+            self._writer_at(offset).traced.append(call)
+        for rank, position, quote in members.announcements(job):
+            self._record(position, Writer(rank)).announcements.append(quote)
+        for mark in log.marks("cleans_up"):
+            if "forced" in mark.groups:
+                pid = int(mark.groups["pid"])
+                self._record(
+                    mark.position, job.who.at(mark.offset, {"pid": pid}), pid, mark.line.origin.source
+                ).ended_by_launcher = True
+        for writer, lines in last_lines(job, fates.launches[-1], self._launches[-1].fatal).items():
+            self._record(END, Writer(writer)).last_lines = lines
+        for launch, begin, end in zip(self._launches, fates.launches, [*fates.launches[1:], END], strict=True):
+            ended = {
+                pid_of(mark) for saying in ("exits", "cleans_up") for mark in between(log.marks(saying), begin, end)
+            }
+            launch.least_size, launch.world_size = len(ended - {None}), job.who.world_size_between(begin, end)
+            launch.was_saving = job.course.is_saving_at(end)
+            if end != END:
+                launch.others.append(
+                    ProcessRecord(
+                        Writer(), is_launcher=True, end="badly" if job.course.next_failure(begin) < end else None
+                    )
+                )
+        self._launches[-1].conclusions += members.processes_on_two_gpus(job, fates.launches[-1])
+        self._add_ending()
+        return self._launches
+
+    def _record(self, position: int, who: Writer, pid: int | None = None, source: Hashable = "") -> ProcessRecord:
+        number = self._fates.launch_at(position)
+        is_known = who.rank is not None or pid is not None
+        key = number, who.rank, pid, source if who.rank is None else "", None if is_known else who.local_rank
+        if key not in self._known:
+            is_one_process = is_known or who.local_rank is not None or isinstance(source, int)
+            self._known[key] = ProcessRecord(who, pid, is_one_process=is_one_process)
+            self._launches[number].others.append(self._known[key])
+        return self._known[key]
+
+    def _writer_at(self, offset: int, event: Event | None = None) -> ProcessRecord:
+        job, origin = self._job, self._job.log.line_at(offset).origin
+        who, pid = (event.writer, event.pid) if event else (job.who.of_line(offset), None)
+        source: Hashable = origin.source
+        if who.rank is None and pid is None:
+            pid = job.who.clues_at(offset).get("pid")
+            # Each uncaught traceback is one process's, even where nothing says whose.
+            if not pid and event and event.outcome == "uncaught" and (traceback := job.tracebacks.before(offset)):
+                source = traceback.chain_start
+        return self._record(job.log.position(offset), who, pid, source)
+
+    def _add_failures(self, events: Sequence[Event]) -> None:
+        alike: dict[Hashable, list[Event]] = defaultdict(list)
+        for event in events:
+            identity = str(event.facts.get(kind_named(event.rule.kind).identity))
+            # A complaint that may be repeated for a while is judged as a whole, by its last.
+            fate = self._fates.of(event) if event.severity == "fatal" else None
+            alike[self._fates.launch_at(event.position), fate, event.rule.id, event.severity, identity].append(event)
+        untagged: dict[Failure, Event] = {}
+        for group in alike.values():
+            by_process: dict[ProcessRecord, list[Event]] = defaultdict(list)
+            for event in group:
+                by_process[self._writer_at(event.offset, event)].append(event)
+            shared = {name: value for event in reversed(group) for name, value in event.facts.items()}
+            fate, kept_trying = self._fates.of(group[-1]), self._kept_trying(group)
+            for process, own in by_process.items():
+                process.suffer(failure := _failure(own, shared, fate, self._job))
+                failure.severity = "error" if kept_trying else failure.severity
+                if failure.is_fatal and own[0].outcome:
+                    process.raised_at = process.raised_at or _traceback_at(own[0].offset, self._job)
+                if failure.is_fatal and not process.ranks and failure.nature not in ("died", *ENDS):
+                    untagged[failure] = own[0]
+        self._blame_by_exit_status(untagged)
+
+    def _kept_trying(self, events: list[Event]) -> bool:
+        course, last = self._job.course, events[-1]
+        is_many = last.rule.retried and len(events) >= RETRIES_THAT_COUNT
+        return is_many and (course.ends_at(last.position) or course.fails_after(last.position))
+
+    def _blame_by_exit_status(self, untagged: dict[Failure, Event]) -> None:
+        """Older torch does not tag tracebacks. If one error alone is untagged, it is of the ranks that exited 1."""
+        job, fates = self._job, self._fates
+        places: dict[tuple[int, str], list[Failure]] = defaultdict(list)
+        for failure, event in untagged.items():
+            places[fates.launch_at(event.position), job.log.line_at(event.offset).origin.source].append(failure)
+        tagged = [{rank for one in launch.others if one.fatal for rank in one.ranks} for launch in self._launches]
+        for (number, source), failures in places.items():
+            if len({one.finding.kind for one in failures}) > 1:
+                continue
+            begin, end = min(untagged[one].position for one in failures), [*fates.launches, END][number + 1]
+            failed = [who for who in job.who.exited_with_an_error(source, begin, end) if who.rank not in tagged[number]]
+            for finding in (one.finding for one in failures if failed and untagged[one].rule.blames == "rank"):
+                finding.ranks = finding.ranks or sorted({who.rank for who in failed if who.rank is not None})
+                finding.hosts = sorted({who.host for who in failed if who.host})
+
+    def _add_ending(self) -> None:
+        fates, owner = self._fates, self._job.who.owner
+        whole = ProcessRecord(owner, is_launcher=owner.rank is None and (fates.failed or fates.succeeded is not None))
+        if fates.failed or fates.succeeded is not None:
+            whole.end = "well" if fates.succeeded else "badly" if fates.failed else "unfinished"
+        elif fates.is_done or self._job.course.steps:
+            whole.end = "well" if fates.is_done else "unfinished"
+        self._launches[-1].others.append(whole)
+
+
+def _nature(rule: Rule, fate: Fate) -> Nature:
+    kind = kind_named(rule.kind)
+    if fate == "cleaned up":
+        return "cleaned up"
+    if rule.aftermath:
+        return "told to stop" if kind.is_a_request else "ended"
+    # One that cannot reach the others for a reason of its own is no victim.
+    is_its_own = kind.nature == "unreached" and rule.blames != "nobody" and rule.confidence == "high"
+    return "fault" if rule.root or is_its_own else kind.nature
+
+
+def _failure(events: list[Event], shared: dict[str, object], fate: Fate, job: JobLog) -> Failure:
+    """Of one process. What others said of the same error fills in the facts that it did not give."""
+    first, rule, log, who = events[0], events[0].rule, job.log, events[0].writer
+    facts = shared | {name: value for event in reversed(events) for name, value in event.facts.items()}
+    witnesses, named = {who.rank} - {None}, {rank for event in events for rank in event.named_ranks}
     ranks = named or (witnesses if rule.blames == "rank" else set())
-    culprits = [e.writer for e in events if rule.blames != "nobody" and (not named or e.writer.rank in named)]
-    if not ranks and (local_ranks := {c.local_rank for c in culprits if c.local_rank is not None}):
-        facts["local_ranks"] = sorted(local_ranks)
+    culprit = who if rule.blames != "nobody" and (not named or who.rank in named) else Writer()
+    if not ranks and culprit.local_rank is not None:
+        facts["local_ranks"] = [culprit.local_rank]
     summary = fill(rule.explanation, facts)
     if not rule.aftermath and (frame := job.tracebacks.users_frame(first.offset)):
         facts.setdefault("location", str(frame))
-    one_for_each_writer = {event.writer: event for event in reversed(events)}.values()
-    quoted = sorted(one_for_each_writer, key=lambda event: event.position)[:MAX_QUOTES]
+    if last := first.raised_as:  # A library often adds what it was about, such as a host, only as it raises again.
+        summary += f" It was raised again as {last.facts.get('exception', 'an error')}: {last.facts.get('message', '')}"
+        if frame := job.tracebacks.users_frame(last.offset):
+            facts.setdefault("location", str(frame))
     finding = Finding(
         kind=rule.kind,
         confidence=rule.confidence,
         rule=rule.id,
-        ranks=sorted(ranks),
-        nodes=sorted({culprit.node for culprit in culprits if culprit.node is not None}),
-        hosts=sorted({culprit.host for culprit in culprits if culprit.host}),
-        waiting_ranks=sorted(witnesses - ranks) if rule.blames == "nobody" else [],
+        ranks=sorted(cast(set[int], ranks)),
+        nodes=[] if culprit.node is None else [culprit.node],
+        hosts=[culprit.host] if culprit.host else [],
+        waiting_ranks=sorted(cast(set[int], witnesses - ranks)) if rule.blames == "nobody" else [],
         facts=facts,
-        evidence=[log.quote(event.offset) for event in quoted],
+        evidence=[log.quote(first.offset)],
         summary=summary,
         advice=fill(rule.advice, facts),
     )
-    is_the_end = job.course.ends_at(last.position) or job.course.fails_after(last.position)
-    kept_trying = rule.retried and len(events) >= RETRIES_THAT_COUNT and is_the_end
-    traceback = job.tracebacks.before(first.offset) if first.outcome == "uncaught" else None
-    return Candidate(
+    return Failure(
         finding,
-        "noise" if fate == "cleaned up" else "error" if kept_trying else first.severity,
-        aftermath=rule.aftermath,
-        root=rule.root,
-        recovered=fate == "outlived",
-        is_clean_up=fate == "cleaned up",
-        positions={log.clock_at(event.offset): event.position for event in reversed(events)},
-        witnesses=witnesses,
-        uncaught={(log.name, traceback.chain_start)} if traceback else set(),
+        _nature(rule, fate),
+        "guessed" if rule.confidence == "low" else "reported",
+        first.severity,
+        Moment(first.position, log.clock_at(first.offset), seconds_at([log.line_at(first.offset)])),
+        outlived=fate == "outlived",
+        is_uncaught=first.outcome == "uncaught",
     )
 
 
-def _blame_by_exit_status(candidates: list[Candidate], events: list[list[Event]], job: JobLog) -> None:
-    """Older torch does not tag tracebacks. If one error alone is untagged, it belongs to the ranks that exited 1."""
-    fatal = [(c, e) for c, e in zip(candidates, events, strict=True) if c.severity == "fatal" and not c.recovered]
-    untagged = [(c, e) for c, e in fatal if not c.witnesses and not c.aftermath and c.finding.kind not in DEATHS]
-    kinds: dict[str, set[str]] = {}  # By source.
-    for candidate, repeats in untagged:
-        for event in repeats:
-            kinds.setdefault(job.log.line_at(event.offset).origin.source, set()).add(candidate.finding.kind)
-    tagged = {rank for candidate, _ in fatal for rank in candidate.witnesses}
-    for candidate, repeats in untagged:
-        sources = {job.log.line_at(event.offset).origin.source for event in repeats}
-        alone = {source for source in sources if len(kinds[source]) == 1}
-        exits = job.who.exited_with_an_error(alone, after=repeats[0].position)
-        failed = [writer for writer in exits if writer.rank not in tagged]
-        if repeats[0].rule.blames == "rank" and not candidate.finding.ranks and failed:
-            candidate.finding.ranks = sorted({writer.rank for writer in failed if writer.rank is not None})
-            candidate.finding.hosts = sorted({writer.host for writer in failed if writer.host})
-            candidate.finding.facts.pop("local_ranks", None)
+def _traceback_at(offset: int, job: JobLog) -> Stack | None:
+    """The frames that lead up to the exception there."""
+    text = job.tracebacks.frames_before(offset).rpartition(HEADER)[2]
+    if not (frames := frames_in(text)[::-1]):
+        return None
+    place = own_frame(frames)
+    return Stack(frames, job.log.quote(offset - len(text) + text.rfind(f'File "{place.file}", line {place.line}')))

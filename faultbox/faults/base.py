@@ -12,7 +12,7 @@ from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
 from faultbox.model.evidence import Node
 from faultbox.model.job import Count, Index, Invalid, Job, Seconds
-from faultbox.model.kinds import Depth, kind_named
+from faultbox.model.kinds import OWN, kind_named
 from faultbox.model.needs import Need
 from faultbox.model.pods import Pod
 from faultbox.node import protocol
@@ -217,7 +217,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
 
     @classmethod
     def shows_only_in_peers(cls) -> bool:
-        return kind_named(cls.finding).depth >= Depth.BETWEEN_RANKS
+        return kind_named(cls.finding).nature not in OWN
 
     @property
     def way_back(self) -> WayBack | None:

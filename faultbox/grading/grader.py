@@ -15,7 +15,7 @@ from faultbox.bundle.merged_log import ORDER_UNKNOWN, write_merged_log
 from faultbox.bundle.records import Record, Result
 from faultbox.bundle.store import Bundle
 from faultbox.detect import plugins
-from faultbox.detect.state import is_dump
+from faultbox.detect.state.dumps import is_dump
 from faultbox.grading import recovery
 from faultbox.grading.culprits import with_its_nodes
 from faultbox.grading.labels import read_labels, translated
@@ -81,8 +81,10 @@ class Grader:
                 nodes = bundle.read_nodes()
                 diagnosis.findings = [with_its_nodes(finding, nodes) for finding in diagnosis.findings]
         except DetectorFailed as error:
-            return replace(result, verdict="error", findings=[], problems=[*record.harness_errors, str(error)])
-        result = replace(result, findings=diagnosis.findings)
+            return replace(
+                result, verdict="error", findings=[], explanation=[], problems=[*record.harness_errors, str(error)]
+            )
+        result = replace(result, findings=diagnosis.findings, explanation=diagnosis.explanation)
         problems = unmet(file.expect, diagnosis.findings, record.job_ended_well, self._match)
 
         errors = record.harness_errors or self._unknown_rules(file.expect, diagnosis.findings)

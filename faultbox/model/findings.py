@@ -32,6 +32,23 @@ class Finding(Struct, kw_only=True):
     evidence: list[Quote] = []
     summary: str = ""
     advice: str = ""
+    because: str = ""  # Why it has its role.
+    # Of a cause that names no culprit: the ranks that reported nothing, and the evidence that would name one.
+    silent_ranks: list[int] = []
+    to_settle: str = ""
+
+
+class Account(Struct, kw_only=True):
+    """What became of one process of a launch, or of several that fared alike, and what that follows from."""
+
+    launch: int  # Counts from 1.
+    who: str
+    ranks: list[int] = []
+    record: str
+    kind: str | None = None  # Of its failure, if it had one.
+    role: Role | None = None
+    follows: int | None = None  # The index of another account, which comes before it.
+    link: str = ""  # Why it follows from that one, or from none.
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -41,6 +58,7 @@ class Diagnosis(Struct, kw_only=True):
     status: Literal["healthy", "diagnosed", "inconclusive"]
     findings: list[Finding] = []
     problems: list[str] = []
+    explanation: list[Account] = []  # The last launch first, and each cause before what follows from it.
 
     @property
     def causes(self) -> list[Finding]:

@@ -1,38 +1,56 @@
-"""The kinds of finding, with all that is true of each: also what each can explain."""
+"""The kinds of finding, with all that is true of each."""
 
 import re
-from enum import IntEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+# What a failure says of the process that met it. The links between failures go by this, and never by a kind's name.
+Nature = Literal[
+    "fault",  # It met an error that no other process can bring about.
+    "raised",  # It raised an error that no rule knows.
+    "died",  # A signal ended it.
+    "out of step",  # It did not make the call that its peers made.
+    "unreached",  # It could not reach its peers.
+    "slow",  # It kept them waiting, but came.
+    "timed out",  # It gave up waiting for them.
+    "stuck",  # It was found waiting.
+    "lost a peer",
+    # No kind has the rest. A rule's `aftermath` gives the first two, and a launcher's own lines the last.
+    "ended",  # It aborted, or exited with an error.
+    "told to stop",
+    "cleaned up",
+]
+OWN: tuple[Nature, ...] = ("fault", "raised", "died")  # It struck one process, whatever the others did.
+BETWEEN_RANKS: tuple[Nature, ...] = ("out of step", "unreached")
+WAITS: tuple[Nature, ...] = ("timed out", "stuck")
+ENDS: tuple[Nature, ...] = ("ended", "told to stop", "cleaned up")  # How a process ended, but not why.
 
-class Depth(IntEnum):
-    """Of two findings that can be one story, the deeper explains the other. The deepest comes first."""
-
-    ROOT = 0  # Nothing that another rank does can bring it about.
-    DEATH = 1  # A process ended, which is a cause unless an earlier failure led to it.
-    BETWEEN_RANKS = 2  # Ranks cannot reach or agree with each other, which is also how a dead rank looks.
-    VAGUE = 3  # Any finding of low confidence.
-    WAIT = 4
-    AFTERMATH = 5  # Any finding whose rule says so.
-    LOST_PEER = 6
+# What a process depends on, in the words that `because` uses.
+Part = Literal["GPU", "disk", "resource limits", "build", "process group", "checkpoint"]
 
 
 class Kind(NamedTuple):
     group: str
     meaning: str
-    depth: Depth = Depth.ROOT  # Of equally deep kinds between ranks, the earlier in the table explains more.
-    explains: tuple[str, ...] = ()  # Whatever their depth, and in any order.
-    leaves_behind: tuple[str, ...] = ()  # Whatever their depth, if it came first.
+    nature: Nature = "fault"
+    breaks: Part | None = None
+    needs: tuple[Part, ...] = ()  # Where one of these has failed, this is what a process then meets.
     key_facts: tuple[str, ...] = ()  # A failure with other values of these is another failure.
     identity: str = ""  # The fact that tells two such events of one job apart.
-    is_death: bool = False  # A signal ended a process.
+    is_a_request: bool = False  # Someone asked the job to stop.
+    is_of_the_gpu: bool = False  # Even a warning of it may explain a crash.
+    keeps_ranks_apart: bool = False  # Ranks that met did not suffer it.
     may_exit_well: bool = False  # A job can suffer it, and still exit 0.
 
 
-_DEATH, _BETWEEN = Depth.DEATH, Depth.BETWEEN_RANKS
+# An aborted collective leaves garbage in its output, which the caller then takes for a size or a loss. A launcher that
+# restarts the job then misses the nodes that have not yet given up.
+_GROUP: tuple[Part, ...] = ("process group",)
 KINDS = {
     "port-collision": Kind(
-        "Start-up", "Something else holds the port that the job must listen on.", key_facts=("port",)
+        "Start-up",
+        "Something else holds the port that the job must listen on.",
+        key_facts=("port",),
+        keeps_ranks_apart=True,
     ),
     "missing-env": Kind(
         "Start-up", "RANK or the like, `--local-rank` or the process group is not set up.", key_facts=("variable",)
@@ -40,93 +58,98 @@ KINDS = {
     "duplicate-rank": Kind("Start-up", "Two processes claim one rank."),
     "version-mismatch": Kind("Start-up", "Ranks run different versions of NCCL or torch."),
     "stale-store": Kind(
-        "Start-up", "After a restart, a rank read an address that the attempt before had left in the store."
+        "Start-up",
+        "After a restart, a rank read an address that the attempt before had left in the store.",
+        "unreached",
     ),
-    "init-hang": Kind(
-        "Start-up", "The job is stuck in initialisation, and the evidence does not show why.", Depth.WAIT
+    "init-hang": Kind("Start-up", "The job is stuck in initialisation, and the evidence does not show why.", "stuck"),
+    "fabric-setup": Kind(
+        "Network", "InfiniBand, RoCE, EFA or a network plugin could not start.", needs=("resource limits",)
     ),
-    "fabric-setup": Kind("Network", "InfiniBand, RoCE, EFA or a network plugin could not start."),
     "nic-mismatch": Kind(
-        "Network", "The chosen interface is absent, or peers cannot reach it.", _BETWEEN, key_facts=("interface",)
+        "Network", "The chosen interface is absent, or peers cannot reach it.", "unreached", key_facts=("interface",)
     ),
-    "network-failure": Kind("Network", "A fabric that worked has broken.", _BETWEEN),
-    "rendezvous-unreachable": Kind("Start-up", "The master's address is wrong, refused or firewalled.", _BETWEEN),
-    "missing-ranks": Kind("Start-up", "Fewer ranks or nodes joined than the job expects.", _BETWEEN),
+    "network-failure": Kind("Network", "A fabric that worked has broken.", "unreached"),
+    "rendezvous-unreachable": Kind(
+        "Start-up", "The master's address is wrong, refused or firewalled.", "unreached", needs=_GROUP
+    ),
+    "missing-ranks": Kind("Start-up", "Fewer ranks or nodes joined than the job expects.", "unreached", needs=_GROUP),
     "invalid-device-ordinal": Kind("Device", "A rank asked for a GPU that its node does not show."),
     "duplicate-gpu": Kind("Device", "Two ranks of one communicator use the same GPU."),
-    "gpu-out-of-memory": Kind("Device", "A GPU allocation failed."),
-    "gpu-unavailable": Kind("Device", "The driver, the build of torch or the architecture rules the GPU out."),
-    "gpu-hardware": Kind("Device", "An ECC, Xid or NVLink error.", explains=("cuda-kernel-error",)),
+    "gpu-out-of-memory": Kind("Device", "A GPU allocation failed.", needs=_GROUP, is_of_the_gpu=True),
+    "gpu-unavailable": Kind(
+        "Device", "The driver, the build of torch or the architecture rules the GPU out.", is_of_the_gpu=True
+    ),
+    "gpu-hardware": Kind("Device", "An ECC, Xid or NVLink error.", breaks="GPU", is_of_the_gpu=True),
     "gpu-topology": Kind(
         "Device",
         "Peer access, NVLink SHARP, multi-node NVLink or topology detection failed.",
-        explains=("cuda-kernel-error",),
+        breaks="GPU",
+        is_of_the_gpu=True,
     ),
-    "cuda-kernel-error": Kind("Device", "A kernel failed: an assertion, an illegal access, a library call."),
+    "cuda-kernel-error": Kind(
+        "Device", "A kernel failed: an assertion, an illegal access, a library call.", needs=("GPU", *_GROUP)
+    ),
     "collective-mismatch": Kind(
-        "Collectives", "Ranks met with different ops, shapes or dtypes.", _BETWEEN, may_exit_well=True
+        "Collectives",
+        "Ranks met with different ops, shapes or dtypes.",
+        "out of step",
+        needs=_GROUP,
+        may_exit_well=True,
     ),
-    "deadlock": Kind("Collectives", "Ranks wait for each other across groups, in a cycle.", _BETWEEN),
+    "deadlock": Kind("Collectives", "Ranks wait for each other across groups, in a cycle.", "out of step"),
     "skipped-collective": Kind(
         "Collectives",
         "A rank went on, or exited, without a call that its peers wait in.",
-        _BETWEEN,
+        "out of step",
         key_facts=("op",),
         may_exit_well=True,
     ),
-    "rank-stalled": Kind("Collectives", "A rank is alive and in no collective while its peers wait.", _BETWEEN),
-    "straggler": Kind("Collectives", "A rank arrives late again and again.", _BETWEEN, may_exit_well=True),
+    "rank-stalled": Kind("Collectives", "A rank is alive and in no collective while its peers wait.", "out of step"),
+    "straggler": Kind("Collectives", "A rank arrives late again and again.", "slow", may_exit_well=True),
     "unused-parameters": Kind("Collectives", "DDP waits for a gradient that the loss never produces."),
     "ddp-misuse": Kind("Collectives", "DDP was used against its rules, as when a variable is marked ready twice."),
     "collective-timeout": Kind(
         "Collectives",
         "A collective timed out, and the evidence does not show why.",
-        Depth.WAIT,
-        # An aborted collective leaves garbage in its output, which the caller then takes for a size or a loss.
-        # A launcher that restarts the job then misses the nodes that have not yet given up.
-        leaves_behind=(
-            *("gpu-out-of-memory", "cuda-kernel-error", "collective-mismatch", "nan-loss"),
-            *("rendezvous-unreachable", "missing-ranks"),
-        ),
+        "timed out",
+        breaks="process group",
     ),
     "missing-symbol": Kind(
         "Environment",
         "A Python name or a C symbol is absent from the module that should have it.",
+        needs=("build",),
         key_facts=("module", "symbol"),
         identity="symbol",
     ),
     "missing-module": Kind(
-        "Environment", "A module or a shared library is not installed.", key_facts=("module",), identity="module"
+        "Environment",
+        "A module or a shared library is not installed.",
+        needs=("build",),
+        key_facts=("module",),
+        identity="module",
     ),
-    "build-failed": Kind(
-        "Environment", "An extension or kernel did not compile.", explains=("missing-module", "missing-symbol")
+    "build-failed": Kind("Environment", "An extension or kernel did not compile.", breaks="build", needs=("disk",)),
+    "shm-exhausted": Kind("Environment", "Shared memory (`/dev/shm`) ran out.", needs=("resource limits",)),
+    "disk-full": Kind("Environment", "A file system or a quota ran out.", breaks="disk"),
+    "resource-limit": Kind("Environment", "Open files, locked memory or threads ran out.", breaks="resource limits"),
+    "checkpoint-corrupt": Kind(
+        "Environment", "A checkpoint is cut short, damaged or incomplete.", needs=("disk", "checkpoint")
     ),
-    "shm-exhausted": Kind("Environment", "Shared memory (`/dev/shm`) ran out."),
-    "disk-full": Kind(
-        "Environment", "A file system or a quota ran out.", explains=("checkpoint-corrupt", "build-failed")
+    "nan-loss": Kind("Process", "The loss or a gradient is not finite, and the job stopped for it.", needs=_GROUP),
+    "silent-corruption": Kind(
+        "Process", "Values are wrong with no error: replicas differ, or the job's own check says so."
     ),
-    "resource-limit": Kind(
-        "Environment", "Open files, locked memory or threads ran out.", explains=("fabric-setup", "shm-exhausted")
-    ),
-    "checkpoint-corrupt": Kind("Environment", "A checkpoint is cut short, damaged or incomplete."),
-    "nan-loss": Kind("Process", "The loss or a gradient is not finite, and the job stopped for it."),
-    "rank-killed": Kind("Process", "A rank got SIGKILL, or ran out of host memory.", _DEATH, is_death=True),
+    "rank-killed": Kind("Process", "A rank got SIGKILL, or ran out of host memory.", "died"),
     "rank-crashed": Kind(
-        "Process",
-        "A rank died in native code: a segfault, an abort.",
-        _DEATH,
-        key_facts=("signal",),
-        identity="signal",
-        is_death=True,
+        "Process", "A rank died in native code: a segfault, an abort.", "died", key_facts=("signal",), identity="signal"
     ),
     "user-exception": Kind(
-        "Process", "The job's own code raised.", _DEATH, key_facts=("exception",), identity="exception"
+        "Process", "The job's own code raised.", "raised", key_facts=("exception",), identity="exception"
     ),
-    "interrupted": Kind("Process", "A signal, a preemption or a time limit ended the job.", _DEATH, is_death=True),
-    "peer-lost": Kind("Process", "A peer went away, and only the victim's side is shown.", Depth.LOST_PEER),
+    "interrupted": Kind("Process", "A signal, a preemption or a time limit ended the job.", "died", is_a_request=True),
+    "peer-lost": Kind("Process", "A peer went away, and only the victim's side is shown.", "lost a peer"),
 }
-DEATHS = tuple(name for name, kind in KINDS.items() if kind.is_death)
-IDENTITY_FACTS = tuple(kind.identity for kind in KINDS.values() if kind.identity)
 
 
 def kind_named(name: str) -> Kind:

@@ -13,8 +13,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from faultbox.detect.ras.in_logs import opens_as_json
-from faultbox.detect.state import is_dump
-from faultbox.detect.state.dumps import read_dump
+from faultbox.detect.state.dumps import is_dump, read_dump
 from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.compressed import CODECS, open_plain
 from faultbox.plumbing.errors import InputError

@@ -1,10 +1,12 @@
 """A diagnosis for the terminal: the cause, the culprit, the quoted line and the next step."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from faultbox.model.findings import Diagnosis, Finding
+from faultbox.model.findings import Account, Diagnosis, Finding
 from faultbox.plumbing.text import numbered
 from faultbox.privacy.masking import for_reader
 
@@ -23,7 +25,7 @@ _NO_CAUSE = {
 }
 
 
-def finding_lines(finding: Finding) -> list[Text]:
+def finding_lines(finding: Finding, explain: bool = False) -> list[Text]:
     """A headline, then lines indented by two spaces. Only a cause is given in full."""
     is_cause = finding.role == "cause"
     headline = Text.assemble((f"{finding.role}: ", _COLOURS[finding.role]), (for_reader(finding.kind), "bold"))
@@ -40,16 +42,43 @@ def finding_lines(finding: Finding) -> list[Text]:
         lines.append(_detail(location, "in your code: "))
     if is_cause and finding.waiting_ranks:
         lines.append(_detail(numbered("rank", finding.waiting_ranks), "waiting: "))
+    if is_cause and finding.silent_ranks:
+        lines.append(_detail(numbered("rank", finding.silent_ranks), "silent: "))
+    if explain and finding.because:
+        lines.append(_detail(finding.because, "because: "))
     for quote in finding.evidence[: QUOTES_SHOWN if is_cause else 1]:
         place = f"{quote.file}:{quote.line}" if quote.line else quote.file
         lines.append(_detail(quote.text, f"{place}: ", "cyan"))
     if is_cause and finding.advice:
         lines.append(_detail(finding.advice, "next: ", "green"))
+    if is_cause and finding.to_settle:
+        lines.append(_detail(finding.to_settle, "would name the culprit: ", "green"))
     return lines
 
 
-def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
-    blocks = [finding_lines(finding) for finding in diagnosis.findings]
+def explanation_lines(accounts: Sequence[Account]) -> list[Text]:
+    """Each launch's processes, with what follows from a failure indented below it."""
+    depths: list[int] = []
+    lines, launches = [], max((one.launch for one in accounts), default=0)
+    for index, account in enumerate(accounts):
+        if not index or account.launch != accounts[index - 1].launch:
+            title = f"launch {account.launch} of {launches}" if launches > 1 else "processes and links"
+            lines.append(Text(f"{title}:", "bold"))
+        depths.append(0 if account.follows is None else depths[account.follows] + 1)
+        indent = "  " + "   " * max(depths[-1] - 1, 0) + "-> " * bool(depths[-1])
+        line = Text.assemble(indent, (for_reader(account.who), "bold"))
+        if account.kind and account.role:
+            line.append(f" [{account.role}: {for_reader(account.kind)}]", _COLOURS[account.role])
+        lines.append(line.append(f": {for_reader(account.record)}"))
+        if account.link:
+            lines.append(Text(" " * len(indent) + for_reader(account.link), "dim"))
+    return lines
+
+
+def print_diagnosis(diagnosis: Diagnosis, console: Console, explain: bool = False) -> None:
+    blocks = [finding_lines(finding, explain) for finding in diagnosis.findings]
+    if explain and diagnosis.explanation:
+        blocks.append(explanation_lines(diagnosis.explanation))
     if diagnosis.status in _NO_CAUSE:
         word, style, meaning = _NO_CAUSE[diagnosis.status]
         blocks.insert(0, [Text.assemble((f"{word}: ", style), meaning)])
@@ -61,7 +90,8 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console) -> None:
         console.print(headline, soft_wrap=True)
         for line in details:
             if console.is_terminal and line.plain.startswith("  "):
-                console.print(Padding(line[2:], (0, 0, 0, 2), expand=False))
+                indent = len(line) - len(line.plain.lstrip(" "))
+                console.print(Padding(line[indent:], (0, 0, 0, indent), expand=False))
             else:  # A pipe gets whole lines, for grep.
                 console.print(line, soft_wrap=True)
 

@@ -14,7 +14,7 @@ from faultbox.model.recovery import Lost, Recovery
 from faultbox.node.protocol import OPS, SAVE
 from faultbox.plumbing.text import numbered
 from faultbox.privacy.masking import for_reader
-from faultbox.report.finding_lines import finding_lines
+from faultbox.report.finding_lines import explanation_lines, finding_lines
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold magenta", "skip": "bold yellow"}
 _TOTALS = {"pass": "passed", "fail": "failed", "error": "gave an error", "skip": "skipped"}
@@ -22,7 +22,7 @@ _RECOVERY_KEYS = tuple(f"{key}:" for key in Recovery.__struct_fields__)
 _INDENT = " " * 7
 
 
-def result_lines(result: Result, name_width: int = 0, verbose: bool = False) -> list[Text]:
+def result_lines(result: Result, name_width: int = 0, verbose: bool = False, explain: bool = False) -> list[Text]:
     headline = Text.assemble((f"{result.verdict.upper():7}", _STYLES[result.verdict]))
     headline.append(for_reader(result.name).replace("\n", " ").ljust(name_width), "bold")
     if result.gpu_mode is not None:
@@ -47,8 +47,10 @@ def result_lines(result: Result, name_width: int = 0, verbose: bool = False) -> 
         details += [_labelled("found", describe(cause)) for cause in causes] or [_labelled("found", "no cause")]
     if result.verdict == "error":
         details += [_labelled("found", describe(cause)) for cause in causes]
-    if verbose or (result.verdict == "fail" and is_about_findings):
-        details += [line for finding in result.findings for line in finding_lines(finding)]
+    if verbose or explain or (result.verdict == "fail" and is_about_findings):
+        details += [line for finding in result.findings for line in finding_lines(finding, explain)]
+    if explain:
+        details += explanation_lines(result.explanation)
     if verbose and result.cold_because:
         details.append(_labelled("cold", result.cold_because))
     if result.bundle and (verbose or result.verdict != "pass"):

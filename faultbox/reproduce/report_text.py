@@ -16,9 +16,9 @@ from faultbox import detect
 from faultbox.detect.events.matching import find_events
 from faultbox.detect.fates import Fates
 from faultbox.detect.inputs import STDIN, gather
-from faultbox.detect.launches import launches
 from faultbox.detect.records.exports import NotALog
 from faultbox.detect.records.plain_text import plain_text
+from faultbox.detect.requeues import by_requeue
 from faultbox.detect.timelines.job_log import follow, read_log, words_to_keep
 from faultbox.detect.timelines.log import Log
 from faultbox.detect.timelines.writers import Writer
@@ -82,7 +82,7 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
     logs, private = [], []
     with ExitStack() as cleanup:
         inputs = gather([path], cleanup)
-        latest = launches(inputs)[-1]
+        latest = by_requeue(inputs)[-1]
         for file in latest.logs[:MAX_LOGS]:
             # The diagnosis has already listed the files that cannot be read.
             with suppress(NotALog, OSError), open_plain(file) as stream:
@@ -99,7 +99,7 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
 def _last_launch(log: Log, rules: detect.RuleSet) -> int:
     """It counts from the failure before it, since a command line and settings come before any sign of a start."""
     job = follow(log, Writer(), None)
-    start = Fates(log, job.course, find_events(job, rules)).last_launch
+    start = Fates(job, find_events(job, rules)).launches[-1]
     earlier = [
         mark for saying in ("fails", "quotes", "restarts") for mark in log.marks(saying) if mark.position < start
     ]

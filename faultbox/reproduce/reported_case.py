@@ -1,7 +1,7 @@
 """Everything that is known of one report, for recipes to draw on."""
 
 from faultbox.model.findings import Finding
-from faultbox.model.kinds import Depth, kind_named
+from faultbox.model.kinds import WAITS, kind_named
 from faultbox.node.protocol import OPS
 from faultbox.reproduce.answer import ReportFact
 from faultbox.reproduce.clues import Clue, Clues
@@ -36,7 +36,7 @@ class ReportedCase:
 
     @property
     def shows_only_victims(self) -> bool:
-        return kind_named(self.cause.kind).depth >= Depth.WAIT
+        return kind_named(self.cause.kind).nature in (*WAITS, "lost a peer")
 
     @property
     def _missing_from(self) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from faultbox.model.endings import end_of, ended_well
 from faultbox.model.evidence import Node, write_node
 from faultbox.model.pods import Pod, write_pod
 from faultbox.plumbing.errors import HarnessError
@@ -26,8 +27,7 @@ class ClosedEvidence(NamedTuple):
 
     @property
     def job_ended_well(self) -> bool:
-        launchers = (node.launcher for node in self.nodes if node.node not in self.departed)
-        return all(launcher is not None and launcher.exit_code == 0 for launcher in launchers)
+        return ended_well(end_of(node.launcher) for node in self.nodes if node.node not in self.departed)
 
 
 def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:

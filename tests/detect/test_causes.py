@@ -2,10 +2,9 @@
 
 import pytest
 
-from faultbox.detect.candidate import Candidate, fold
-from faultbox.detect.causes import rank
-from faultbox.model.findings import Finding
+from faultbox import detect
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, timeout, torchrun_report, traceback
+from tests.detect.state.simulation import Simulation, ddp, idling, until, without
 
 IB_ERROR = "a:9:9 [0] NCCL WARN NET/IB : Got completion from peer 10.3.0.7<4121> with error 12, opcode 0\n"
 CONNECT_FAILED = "a:9:9 [0] NCCL WARN socketStartConnect: Connect to 10.3.0.7<4121> failed : Connection refused\n"
@@ -55,15 +54,16 @@ def test_unrelated_failures_of_two_ranks_are_two_causes(diagnose):
     assert [(cause.kind, cause.ranks) for cause in causes] == [("gpu-out-of-memory", [0]), ("missing-module", [1])]
 
 
-def test_a_taken_port_does_not_explain_a_hang_of_ranks_that_met():
-    port = Candidate(Finding(kind="port-collision", confidence="high"))
-    stall = Candidate.of(Finding(kind="rank-stalled", ranks=[1]))
-    findings = rank([port, stall], ended_well=False, failed=True)
+def test_a_taken_port_does_not_explain_a_hang_of_ranks_that_met(tmp_path):
+    Simulation([ddp(), until(ddp(), "barrier", 3)]).write_evidence(tmp_path, ends={1: idling()})
+    (tmp_path / "node0/launcher.log").write_text(traceback("OSError: [Errno 98] Address already in use"))
+    findings = detect.diagnose([tmp_path]).findings
     assert [(f.role, f.kind) for f in findings] == [("cause", "rank-stalled"), ("warning", "port-collision")]
 
 
-def test_dumps_overrule_logs_on_the_culprit():
-    from_log = Candidate(Finding(kind="skipped-collective", ranks=[0], facts={"sequence": 9}))
-    from_dumps = Candidate.of(Finding(kind="skipped-collective", ranks=[1], facts={"op": "barrier"}))
-    [merged] = fold([from_log, from_dumps])
-    assert (merged.finding.ranks, merged.finding.facts) == ([1], {"op": "barrier", "sequence": 9})
+def test_dumps_overrule_logs_on_the_culprit(tmp_path):
+    ends = {2: {"log": "RuntimeError: [Rank 0]: Ranks 0 failed to pass monitoredBarrier in 2000 ms\n"}}
+    Simulation([ddp(), without(ddp(), "barrier", 3), ddp()]).write_evidence(tmp_path, ends=ends)
+    assert [cause.ranks for cause in detect.diagnose([tmp_path / "node1/rank2.log"]).causes] == [[0]]
+    [cause] = detect.diagnose([tmp_path]).causes
+    assert (cause.kind, cause.ranks, cause.facts["op"]) == ("skipped-collective", [1], "barrier")

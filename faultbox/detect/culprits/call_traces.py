@@ -1,15 +1,19 @@
 """Compare the calls that NCCL lists for each process under NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=COLL."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from faultbox.detect.candidate import Candidate
-from faultbox.detect.culprits.comparison import OTHER_CALLS, compared, split_by
+from faultbox.detect.culprits.watchdog import OTHER_CALLS
 from faultbox.detect.events.facts import facts_of
+from faultbox.detect.job.conclusions import conclude, split_by
+from faultbox.detect.job.failures import MAX_QUOTES, Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import ProcessRecord
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.detect.rules.pattern import Pattern
 from faultbox.detect.timelines.job_log import JobLog
+from faultbox.detect.timelines.writers import Writer
 from faultbox.model.findings import Quote
 
 WORDS = frozenset({": opcount"})
@@ -25,8 +29,6 @@ _CALL = Pattern(
 class TracedCall(NamedTuple):
     rank: int | None
     quote: Quote
-    position: int
-    clock: str
     process: tuple[str, int]  # Its host and pid.
     device: int
     communicator: str
@@ -36,18 +38,16 @@ class TracedCall(NamedTuple):
     arguments: tuple[int, int]
 
 
-def last_calls(job: JobLog) -> list[TracedCall]:
-    """Those since the job last did any work. Had they not matched before, it would have done none."""
-    log, calls = job.log, []
-    for match in log.matches(_CALL):
+def last_calls(job: JobLog) -> Iterator[tuple[int, TracedCall]]:
+    """Those since the job last did any work, by offset. Had they not matched before, it would have done none."""
+    for match in job.log.matches(_CALL):
         at, facts = match.start(), facts_of(match)
-        if not job.course.lives_after(log.position(at)) and "pid" in (clues := job.who.clues_at(at)):
-            calls.append(
+        if not job.course.lives_after(job.log.position(at)) and "pid" in (clues := job.who.clues_at(at)):
+            yield (
+                at,
                 TracedCall(
                     job.who.at(at).rank,
-                    log.quote(at),
-                    log.position(at),
-                    log.clock_at(at),
+                    job.log.quote(at),
                     process=(clues.get("host", ""), clues["pid"]),
                     device=clues.get("device", 0),
                     communicator=match["comm"],
@@ -55,13 +55,13 @@ def last_calls(job: JobLog) -> list[TracedCall]:
                     number=int(match["number"], 16),
                     op=facts["op"],
                     arguments=(facts["count"], facts["dtype"]),
-                )
+                ),
             )
-    return calls
 
 
-def compare(calls: Sequence[TracedCall], *, timed_out: bool) -> Candidate | None:
+def compare(job: JobLaunch) -> Failure | None:
     """Communicators have no common name, so only one that takes in every process can be followed."""
+    calls = [call for process in job.processes for call in process.traced]
     size = max((call.size for call in calls), default=0)
     calls = [call for call in calls if call.size == size]
     processes = {call.process for call in calls}
@@ -79,11 +79,11 @@ def compare(calls: Sequence[TracedCall], *, timed_out: bool) -> Candidate | None
             odd, others = split_by(met, lambda call: (call.op, call.arguments))
             made = " and ".join(list(dict.fromkeys(f"{call.op} of {call.arguments[0]} elements" for call in met))[:3])
             summary = f"Ranks met in NCCL's call {number} with different calls: {made}."
-            return compared(OTHER_CALL, summary, odd, others, op=others[0].op, sequence=number)
-    return _behind(calls, size) if timed_out and len(processes) == size else None
+            return _compared(OTHER_CALL, summary, odd, others, number)
+    return _behind(calls, size) if any(one.sighting for one in job.processes) and len(processes) == size else None
 
 
-def _behind(calls: list[TracedCall], size: int) -> Candidate | None:
+def _behind(calls: list[TracedCall], size: int) -> Failure | None:
     last = {call.process: call for call in sorted(calls, key=lambda call: call.number)}
     slowest, *others = sorted(last.values(), key=lambda call: call.number)
     if slowest.number == others[0].number:
@@ -91,6 +91,22 @@ def _behind(calls: list[TracedCall], size: int) -> Candidate | None:
     summary = (
         f"Of {size} ranks, the one with pid {slowest.process[1]} made no call after NCCL's number {slowest.number}."
     )
-    found = compared(BEHIND, summary, [slowest], others, op=others[0].op, sequence=slowest.number + 1)
-    found.finding.hosts = [slowest.process[0]]
-    return found
+    return _compared(BEHIND, summary, [slowest], others, slowest.number + 1)
+
+
+def _compared(rule: CodedRule, summary: str, odd: list[TracedCall], others: list[TracedCall], sequence: int) -> Failure:
+    culprits, waiting = (
+        [ProcessRecord(Writer(one.rank, host=one.process[0])) for one in side] for side in (odd, others)
+    )
+    quotes = [one.quote for one in (*odd[:2], *others[:MAX_QUOTES])]
+    return conclude(
+        rule,
+        "medium",
+        summary,
+        basis="inferred",
+        culprits=culprits,
+        waiting=waiting,
+        evidence=quotes,
+        op=others[0].op,
+        sequence=sequence,
+    )

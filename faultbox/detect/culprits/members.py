@@ -1,16 +1,17 @@
 """Compare what processes say as they join: which rank each is, and on which GPU."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
-from faultbox.detect.candidate import MAX_QUOTES, Candidate
-from faultbox.detect.culprits.comparison import compared
+from faultbox.detect.events.facts import MAX_RANKS
+from faultbox.detect.job.conclusions import conclude, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.detect.rules.pattern import Pattern
 from faultbox.detect.timelines.job_log import JobLog
-from faultbox.model.findings import Finding, Quote
+from faultbox.model.findings import Quote
 from faultbox.plumbing.text import numbered
 
 KEYWORDS = frozenset({", member: "})
@@ -35,68 +36,78 @@ ON_TWO_GPUS = CodedRule(
 _MEMBER = Pattern(r"GLOBAL_RANK: (?P<rank>\d{1,7}), MEMBER: \d+/(?P<size>\d{1,7})")
 
 
-class Announcement(NamedTuple):
-    rank: int
-    quote: Quote
-    position: int
-    clock: str
-    size: int
-    got_further: bool
-
-
-def announcements(job: JobLog) -> list[Announcement]:
-    log = job.log
-    marks = [log.mark(match) for match in log.matches(_MEMBER)]
+def announcements(job: JobLog) -> list[tuple[int, int, Quote]]:
+    """Each rank's, with its position. Lightning says when all have joined, and they then tell nothing."""
+    marks = [job.log.mark(match) for match in job.log.matches(_MEMBER)]
     # With two handlers, a logger prints each line twice, in two forms.
     echoes = {b.offset for a, b in pairwise(marks) if a.groups == b.groups and a.line.text != b.line.text}
-    return [
-        Announcement(
-            int(one.groups["rank"]),
-            log.quote(one.offset),
-            one.position,
-            log.clock_at(one.offset),
-            int(one.groups["size"]),
-            job.course.lives_after(one.position),
-        )
-        for one in marks
-        if one.offset not in echoes
-    ]
+    marks = [one for one in marks if one.offset not in echoes and not job.course.lives_after(one.position)]
+    return [(int(one.groups["rank"]), one.position, job.log.quote(one.offset)) for one in marks]
 
 
-def compare(announced: Sequence[Announcement]) -> Candidate | None:
-    """Lightning says when all have joined. Until then, each rank has announced itself at most once."""
-    if not announced or any(one.got_further for one in announced):
+def compare(job: JobLaunch) -> Failure | None:
+    """Until all have joined, each rank has announced itself at most once."""
+    announced, size = [member for member in job.members.values() if member.announcements], job.world_size or 0
+    if not announced or len(announced) >= size or job.has_worked or job.machines:
         return None
-    size, counts = announced[-1].size, Counter(one.rank for one in announced)
-    if len(counts) >= size:
-        return None
-    joined = f"Only {numbered('rank', counts)} of {size} began to join"
-    if twice := [one for one in announced if counts[one.rank] > 1]:
-        found = compared(
-            TWICE, f"{joined}, and {numbered('rank', {one.rank for one in twice})} did so twice.", twice, []
+    joined, twice = (
+        f"Only {named(announced)} of {size} began to join",
+        [one for one in announced if one.announcements[1:]],
+    )
+    quotes = [quote for one in twice or announced for quote in one.announcements]
+    if twice:
+        return conclude(
+            TWICE,
+            "medium",
+            f"{joined}, and {named(twice)} did so twice.",
+            basis="reported",
+            culprits=twice,
+            evidence=quotes,
         )
-    else:
-        found = compared(ABSENT, f"{joined}.", [], announced, joined=len(counts), expected=size)
-    found.severity = "fatal" if twice else "error"
+    found = conclude(
+        ABSENT,
+        "medium",
+        f"{joined}.",
+        basis="reported",
+        waiting=announced,
+        evidence=quotes,
+        joined=len(announced),
+        expected=size,
+    )
+    found.severity = "error"
     return found
 
 
-def processes_on_two_gpus(job: JobLog) -> Iterator[Candidate]:
+def name_the_absent(job: JobLaunch) -> None:
+    """Where every rank that joined says how many did, the rest of the world is known."""
+    counts = [one for one in job.fatal if one.process and {"joined", "expected"} <= one.finding.facts.keys()]
+    spoke = {rank for one in counts if one.process for rank in one.process.ranks}
+    for finding in (one.finding for one in sorted(counts, key=lambda one: one.order)[:1]):
+        size = finding.facts["expected"]
+        if (
+            finding.facts["joined"] == len(spoke)
+            and isinstance(size, int)
+            and max(spoke, default=size) < size <= MAX_RANKS
+        ):
+            finding.ranks = sorted(set(range(size)) - spoke)
+            finding.summary += f" Absent: {numbered('rank', finding.ranks)}." * bool(finding.ranks)
+
+
+def processes_on_two_gpus(job: JobLog, since: int) -> Iterator[Failure]:
     # Containers reuse pids, so a process is a pid on a host.
-    joins = [(mark, clues) for mark, clues in job.who.joins if {"size", "pid", "host"} <= clues.keys()]
+    joins = [
+        (mark, one) for mark, one in job.who.joins if mark.position >= since and {"size", "pid", "host"} <= one.keys()
+    ]
     placed = {(clues["host"], clues["pid"], clues["device"]): mark for mark, clues in reversed(joins)}
     devices = Counter((host, pid) for host, pid, _ in placed)
     roaming = [(pid, mark) for (host, pid, _), mark in placed.items() if devices[host, pid] > 1]
     if roaming and len(devices) > 1:
         pids = sorted({pid for pid, _ in roaming})
-        finding = Finding(
-            kind=ON_TWO_GPUS.kind,
-            confidence="medium",
-            rule=ON_TWO_GPUS.id,
-            facts={"pids": pids},
-            evidence=[job.log.quote(mark.offset) for pid, mark in roaming if pid == pids[0]][:MAX_QUOTES],
-            summary=f"One process opened NCCL communicators on more than one GPU ({numbered('pid', pids)}). "
-            "Ranks that meet on a GPU in different communicators can block each other.",
-            advice=ON_TWO_GPUS.advice,
+        summary = (
+            f"One process opened NCCL communicators on more than one GPU ({numbered('pid', pids)}). "
+            "Ranks that meet on a GPU in different communicators can block each other."
         )
-        yield Candidate(finding, severity="noise")
+        quotes = [job.log.quote(mark.offset) for pid, mark in roaming if pid == pids[0]]
+        found = conclude(ON_TWO_GPUS, "medium", summary, evidence=quotes, pids=pids)
+        found.severity = "noise"
+        yield found

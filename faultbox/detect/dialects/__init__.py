@@ -21,8 +21,10 @@ Saying = Literal[
     # How the job goes.
     "starts",  # A launch begins.
     "lives",  # Start-up has got further.
+    "has_joined",  # The process has set up a communicator.
     "steps",  # The job did some of its work.
     "begins",  # It sets about something, such as saving, that it has yet to finish.
+    "saves",  # That is a checkpoint.
     "catches",  # The traceback that follows was caught.
     "relays",  # This exception only passes on the failure of another process.
     # How it ends.
@@ -30,6 +32,7 @@ Saying = Literal[
     "says_done",  # So a script says, and a batch script may say it whatever happened.
     "succeeds",  # The launcher has seen all its processes end well.
     "fails",
+    "may_restart",  # It fails, and has yet to say that it gives up.
     "restarts",
     "cleans_up",  # The launcher kills the `pid`, or else all that is left.
     "epilogue",  # Printed after any job.

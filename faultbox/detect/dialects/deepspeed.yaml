@@ -1,4 +1,4 @@
-signs: ['launch.py:', deepspeed.launcher]
+signs: ['[launch.py:', deepspeed.launcher]
 starts_ranks: true
 says:
   joins:

@@ -10,6 +10,7 @@ says:
     - 'POST [^"\n]{1,80} HTTP/1\.1" 200'
   begins:
     - '\b(?:[Ss]aving (?:the |final )?(?:model|checkpoint|state|weights)|[Ss]tart(?:ing)? (?:to )?(?:train|eval))'
+  saves: ['\b[Ss]aving (?:the |final |a )?(?:model|checkpoint|state|weights)']
   catches:
     - 'Exception ignored (?:in|on|while)'
     - 'Error in atexit'

@@ -7,4 +7,7 @@ says:
   succeeds: ['Job .raysubmit_\w+. succeeded']
   fails: ['Job .raysubmit_\w+. failed', 'Job entrypoint command failed']
 advice:
+  worker-vanished: >-
+    Ray keeps that worker's log on its node, in /tmp/ray/session_latest/logs, under a name that ends with its pid. If the log
+    shows no error, look in that node's `dmesg` for the out-of-memory killer.
   port-in-use: Find the holder with `ss -ltnp`. It is often an actor of an earlier job, which `ray stop` ends.

@@ -22,6 +22,7 @@ says:
     - 'worker group successfully finished'
     - 'group finished \((?:WorkerState\.)?SUCCEEDED'
   fails: ['failed \(exitcode|ChildFailedError|closing signal|Killing subprocess']
+  may_restart: ['failed \(exitcode']
   restarts: ['will restart worker group', 'restart_count=[1-9]']
   cleans_up:
     - 'Sending process (?P<pid>\d{1,9}) closing signal'

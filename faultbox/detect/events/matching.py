@@ -1,7 +1,7 @@
 """Find the places in a log where a rule matches and something really happened."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,12 @@ from faultbox.detect.timelines.log import Log
 from faultbox.detect.timelines.tracebacks import Outcome
 from faultbox.detect.timelines.writers import Writer
 from faultbox.model.findings import CONFIDENCE_ORDER
-from faultbox.model.kinds import DEATHS
+from faultbox.model.kinds import kind_named
 
 MESSAGE_REACH = 700  # An exception's message can run over several lines before it names the cause.
+_NAME_REACH = 40  # From the start of a line to an exception's name, which its module's comes before.
+_NEIGHBOURS = 4  # So many rules may match within one message.
+_ONE_SENTENCE = 120  # Further along a line, a death or a notice is another message that a paste has joined.
 
 Details = list[list[tuple[int, dict[str, Any]]]]  # For each pattern, the offset and the facts of each match.
 
@@ -35,6 +38,7 @@ class Event:
     writer: Writer
     named_ranks: list[int]  # The culprits, where the message itself names them.
     pid: int | None  # Of the process that the message is about.
+    raised_as: "Event | None" = None  # The last exception of the chain that it began, where no rule knows either.
 
 
 def find_events(job: JobLog, rules: RuleSet) -> list[Event]:
@@ -50,7 +54,7 @@ def find_events(job: JobLog, rules: RuleSet) -> list[Event]:
     whole = sorted(
         (event for event in found if not log.line_at(event.offset).is_repeat), key=lambda event: event.offset
     )
-    events = list(_without_needless_fallbacks(whole, job))
+    events = _one_for_each_chain(_without_needless_fallbacks(whole, job), job)
     return sorted([*events, *_as_their_precedents(repeats, events, log)], key=lambda event: event.position)
 
 
@@ -87,7 +91,11 @@ def _as_their_precedents(repeats: list[Event], events: list[Event], log: Log) ->
 
 def _stands_alone(rule: Rule) -> bool:
     """Such a rule may turn on a number, as an exit code does, and so have no precedent."""
-    return rule.kind in DEATHS and not (rule.fallback or rule.after or rule.unless or rule.often_caught)
+    return _is_a_death(rule) and not (rule.fallback or rule.after or rule.unless or rule.often_caught)
+
+
+def _is_a_death(rule: Rule) -> bool:
+    return kind_named(rule.kind).nature == "died"
 
 
 def _meets_conditions(rule: LoadedRule, job: JobLog, start: int, end: int) -> bool:
@@ -121,18 +129,32 @@ def _nearest(details: Details, offset: int) -> dict[str, Any]:
 def _without_needless_fallbacks(events: list[Event], job: JobLog) -> Iterator[Event]:
     """Drop a fallback's match where a more telling rule knows that error, or where its rank has already failed."""
     better = {level: [one for one in events if _vagueness(one) < level] for level in set(map(_vagueness, events))}
-    gave_up: dict[int | None, int] = {}  # By rank.
-    for event in reversed(events):
-        if not event.rule.fallback and event.severity == "fatal" and event.rule.blames == "nobody":
-            gave_up[event.writer.rank] = event.position
-    gave_up.pop(None, None)
-    for event in events:
-        others = better[_vagueness(event)]
-        has_failed = gave_up.get(event.writer.rank, event.position) < event.position
-        if not event.rule.fallback or not (
-            has_failed or _same_error(event, others, job.log) or _chained(event, others, job)
+    gave_up: dict[int, int] = {}  # By rank.
+    for event in sorted(events, key=lambda event: event.position):
+        rank, others = event.writer.rank, better[_vagueness(event)]
+        if not event.rule.fallback:
+            if rank is not None and event.severity == "fatal" and event.rule.blames == "nobody":
+                gave_up[rank] = event.position
+            yield event
+        elif not (
+            (rank in gave_up and not job.course.begins_anew(gave_up[rank], event.position))
+            or _same_error(event, others, job.log)
+            or _chained(event, others, job)
         ):
             yield event
+
+
+def _one_for_each_chain(events: Iterable[Event], job: JobLog) -> list[Event]:
+    kept: list[Event] = []
+    firsts: dict[int, tuple[int, Event]] = {}
+    for event in events:
+        traceback = job.tracebacks.before(event.offset) if event.outcome and _is_any_exception(event.rule) else None
+        start, first = firsts.setdefault(traceback.chain_start, (traceback.start, event)) if traceback else (0, event)
+        if traceback and start != traceback.start:
+            first.raised_as = event
+        else:
+            kept.append(event)
+    return kept
 
 
 def _vagueness(event: Event) -> tuple[bool, bool, int, bool]:
@@ -143,14 +165,14 @@ def _vagueness(event: Event) -> tuple[bool, bool, int, bool]:
 
 
 def _same_error(event: Event, others: list[Event], log: Log) -> bool:
-    line_start = event.offset - len(log.line_before(event.offset, 40))
+    line_start = event.offset - len(log.line_before(event.offset, _NAME_REACH))
     index = bisect_left(others, line_start, key=lambda other: other.offset)
-    for other in others[index : index + 4]:
+    for other in others[index : index + _NEIGHBOURS]:
         if other.offset - event.offset > MESSAGE_REACH or log.starts_a_message(event.offset, other.offset):
             return False
         between = log.text[event.offset : other.offset]
-        if other.severity == "noise" or other.rule.aftermath or other.rule.kind in DEATHS:
-            if "\n" not in between and len(between) < 120:
+        if other.severity == "noise" or other.rule.aftermath or _is_a_death(other.rule):
+            if "\n" not in between and len(between) < _ONE_SENTENCE:
                 return True
         elif "\n" not in between:
             return True
@@ -168,6 +190,6 @@ def _chained(event: Event, others: list[Event], job: JobLog) -> bool:
     first, last = (bisect_left(others, at, key=lambda o: o.offset) for at in (traceback.chain_start, traceback.start))
     related = others[first:last]
     if _is_any_exception(event.rule) and event.facts.get("exception") in ("TimeoutError", "Empty"):
-        later = ((other, job.tracebacks.before(other.offset)) for other in others[last : last + 4])
+        later = ((other, job.tracebacks.before(other.offset)) for other in others[last : last + _NEIGHBOURS])
         related += [other for other, its in later if its and its.chain_start == traceback.chain_start]
     return any(other.severity == "fatal" and not other.rule.aftermath for other in related)

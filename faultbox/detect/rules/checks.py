@@ -2,14 +2,13 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from faultbox.bundle.layout import is_bundle
-from faultbox.detect.conclusion import compare_ranks, conclude
-from faultbox.detect.diagnosis import examine, read_logs
-from faultbox.detect.inputs import LOG_SUFFIXES, gather
+from faultbox.detect.diagnosis import assemble, conclude, diagnose, read_evidence
+from faultbox.detect.inputs import LOG_SUFFIXES
+from faultbox.detect.job.failures import by_event, joined
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.rules.rule import Example, Rule
 from faultbox.detect.rules.ruleset import RuleSet
@@ -41,7 +40,7 @@ def run_examples(rule: Rule, rules: RuleSet) -> Iterator[ExampleOutcome]:
     for number, example in enumerate(_matching(rule), 1):
         yield ExampleOutcome(rule.id, f"match {number}", example.log, _shortfall(rule, example, rules))
     for number, log in enumerate(rule.examples.no_match, 1):
-        fired = any(candidate.finding.rule == rule.id for candidate in _read(log, rules).candidates)
+        fired = any(failure.finding.rule == rule.id for failure in _read(log, rules).failures)
         yield ExampleOutcome(rule.id, f"no_match {number}", log, "the rule matched" if fired else None)
 
 
@@ -49,18 +48,12 @@ def coverage(paths: Sequence[Path], rules: RuleSet) -> list[Coverage]:
     """Turn each rule off in turn, and see which results change."""
     changed: dict[str, list[str]] = {rule_id: [] for rule_id in rules.ids}
     for case in (case for path in paths for case in _cases(path)):
-        with ExitStack() as cleanup:
-            inputs = gather([case], cleanup)
-            readings, found = examine(inputs, rules)
-            nodes = list(inputs.nodes.values())
-            before = _result(conclude(readings, rules, found, nodes))
-            of_logs = {c.finding.rule for reading in readings for c in reading.candidates}
-            of_code = {one.rule for one in found} | {c.finding.rule for c in compare_ranks(readings, nodes)}
-            for rule_id in changed.keys() & (of_logs | of_code):  # A rule that found nothing cannot have mattered.
-                fewer = rules.without(rule_id)
-                again = list(read_logs(inputs, fewer).values()) if rule_id in of_logs else readings
-                if _result(conclude(again, fewer, found, nodes)) != before:
-                    changed[rule_id].append(case.as_posix())
+        evidence = read_evidence([case], rules)
+        found = {one.finding.rule for job in evidence.jobs for launch in job for one in launch.failures}
+        before = _result(conclude(evidence, rules))
+        for rule_id in changed.keys() & found:  # A rule that found nothing cannot have mattered.
+            if _result(diagnose([case], rules.without(rule_id))) != before:
+                changed[rule_id].append(case.as_posix())
     examples = {rule.spec.id: _examples_that_need(rule.spec, rules) for rule in rules}
     return [Coverage(rule_id, cases, examples.get(rule_id, 0)) for rule_id, cases in changed.items()]
 
@@ -74,11 +67,11 @@ def _read(log: str, rules: RuleSet) -> Reading:
 
 
 def _shortfall(rule: Rule, example: Example, rules: RuleSet) -> str | None:
-    findings = [candidate.finding for candidate in _read(example.log, rules).candidates]
-    own = next((finding for finding in findings if finding.rule == rule.id), None)
-    if own is None:
-        others = ", ".join(finding.rule for finding in findings)
+    failures = _read(example.log, rules).failures
+    if not (events := by_event(one for one in failures if one.finding.rule == rule.id)):
+        others = ", ".join(dict.fromkeys(one.finding.rule for one in failures))
         return f"the rule did not match; these did: {others}" if others else "the rule did not match"
+    own = joined(events[0])
     if any(str(own.facts.get(name)) != str(value) for name, value in example.facts.items()):
         return f"expected the facts {example.facts}, found {own.facts}"
     if example.ranks is not None and sorted(example.ranks) != own.ranks:
@@ -87,11 +80,11 @@ def _shortfall(rule: Rule, example: Example, rules: RuleSet) -> str | None:
 
 
 def _examples_that_need(rule: Rule, rules: RuleSet) -> int:
+    def result(log: str, rules: RuleSet) -> list[object]:
+        return _result(conclude(assemble([[]], [_read(log, rules)], {}), rules))
+
     others = rules.without(rule.id)
-    return sum(
-        _result(conclude([_read(example.log, rules)], rules)) != _result(conclude([_read(example.log, others)], others))
-        for example in _matching(rule)
-    )
+    return sum(result(example.log, rules) != result(example.log, others) for example in _matching(rule))
 
 
 def _result(diagnosis: Diagnosis) -> list[object]:

@@ -1,15 +1,16 @@
 """Judge the ranks at the ends of the chains of waits: those that others need, and that wait for nobody."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Basis, Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
 from faultbox.detect.state.dumps import Call
 from faultbox.detect.state.waits import Wait, Waits, counterpart
-from faultbox.model.findings import Confidence, Finding, Quote
+from faultbox.model.findings import Confidence, Quote
 from faultbox.model.signals import ASKED_TO_STOP, SIGKILL
-from faultbox.plumbing.text import numbered
 
 LEFT_EARLY = CodedRule(
     "dump-left-early",
@@ -38,32 +39,46 @@ NO_DUMP = CodedRule(
     "A rank that is dead, stopped or holding the GIL writes no dump. Read its log and its host's `dmesg`, and check "
     "that the file was not just left behind.",
 )
-_SETTLED_SECONDS = 2
+_SETTLED_SECONDS = 2  # By then a rank that was merely on its way to the call would have got there.
 
 
-def absentees(job: Attempt, waits: Waits, explained: Collection[Member], disturbed: bool) -> list[Finding]:
-    """`explained` ranks already have a finding. A job is `disturbed` if a rank failed for a reason of its own."""
-    verdicts: dict[tuple[CodedRule, str | None], list[Member]] = defaultdict(list)
+def absentees(job: JobLaunch, waits: Waits) -> list[Failure]:
+    explained = {
+        rank
+        for one in job.fatal
+        if one.is_own or one.basis == "recorded"
+        for rank in one.finding.ranks
+        if one.nature != "cleaned up"
+    }
+    verdicts: dict[tuple[CodedRule, Basis, str | None], list[Member]] = defaultdict(list)
     for member in job.members.values():
-        if member not in explained and (rule := _verdict(job, waits, member, disturbed)):
-            verdicts[rule, _missed_op(waits, member) if rule is LEFT_EARLY else None].append(member)
-    silent = verdicts.pop((NO_DUMP, None), [])
+        if member.rank not in explained and (rule := _verdict(job, waits, member)):
+            missed = _missed_op(waits, member) if rule is LEFT_EARLY else None
+            verdicts[rule, _basis(job, waits, rule, member), missed].append(member)
+    silent = verdicts.pop((NO_DUMP, "deduced", None), [])
     # With a better explanation at hand, or most dumps absent, the files were more likely not collected.
-    if silent and not (verdicts or explained or disturbed) and 2 * len(silent) <= len(job.members):
-        verdicts[NO_DUMP, None] = silent
-    return [_report(job, waits, rule, members) for (rule, _), members in verdicts.items()]
+    if silent and not verdicts and 2 * len(silent) <= len(job.members):
+        verdicts[NO_DUMP, "deduced", None] = silent
+    return [_report(job, waits, rule, basis, members) for (rule, basis, _), members in verdicts.items()]
 
 
-def _verdict(job: Attempt, waits: Waits, member: Member, disturbed: bool) -> CodedRule | None:
+def _basis(job: JobLaunch, waits: Waits, rule: CodedRule, member: Member) -> Basis:
+    """When one rank fails, the launcher ends the others wherever they happen to be. So most verdicts give way."""
+    has_settled = rule is STALLED and member.alive and member.calls and job.idle_seconds >= _SETTLED_SECONDS
+    is_certain = member in waits.awaited and (has_settled or (rule is LEFT_EARLY and member.dumps))
+    return "recorded" if rule is STOPPED or is_certain else "deduced"
+
+
+def _verdict(job: JobLaunch, waits: Waits, member: Member) -> CodedRule | None:
     if member.stopped:
         return STOPPED
     if member.raised:
         return None
     if _overtaken(job, member):
-        return None if disturbed else DEVICE_STUCK
+        return DEVICE_STUCK
     if member.finished:
         missed = member in waits.awaited and member.dumps
-        return LEFT_EARLY if missed or (not disturbed and _left_peers_behind(job, waits, member)) else None
+        return LEFT_EARLY if missed or _left_peers_behind(job, waits, member) else None
     if waits.is_waiting(member):
         return None
     if not member.process and not member.dumps:
@@ -73,10 +88,6 @@ def _verdict(job: Attempt, waits: Waits, member: Member, disturbed: bool) -> Cod
         return NO_DUMP if pending or (member in waits.awaited and not member.dump_unreadable) else None
     if member.process and not member.alive and member.exit_code not in (None, -SIGKILL, *ASKED_TO_STOP):
         return None
-    if disturbed:
-        # When one rank fails, the launcher ends the others wherever they happen to be.
-        settled = member.alive and member.calls and job.idle_seconds >= _SETTLED_SECONDS
-        return STALLED if settled and member in waits.awaited else None
     if member in waits.awaited and (member.dumps or member.stack or member.alive):
         return STALLED
     # Gloo's sends, and libraries other than torch, leave no record of whom they wait for.
@@ -84,7 +95,7 @@ def _verdict(job: Attempt, waits: Waits, member: Member, disturbed: bool) -> Cod
     return STALLED if seen_elsewhere and _blocked_unrecorded(job, waits) and not _in_a_crowd(job, member) else None
 
 
-def _overtaken(job: Attempt, member: Member) -> Call | None:
+def _overtaken(job: JobLaunch, member: Member) -> Call | None:
     """Its oldest unfinished call, if a peer has finished even the one after it.
 
     The peer could not have done so alone. So this rank's device did the work and then stopped reporting.
@@ -100,7 +111,7 @@ def _overtaken(job: Attempt, member: Member) -> Call | None:
     return None
 
 
-def _blocked_unrecorded(job: Attempt, waits: Waits) -> list[Member]:
+def _blocked_unrecorded(job: JobLaunch, waits: Waits) -> list[Member]:
     return [
         member
         for member in job.members.values()
@@ -109,7 +120,7 @@ def _blocked_unrecorded(job: Attempt, waits: Waits) -> list[Member]:
     ]
 
 
-def _left_peers_behind(job: Attempt, waits: Waits, member: Member) -> bool:
+def _left_peers_behind(job: JobLaunch, waits: Waits, member: Member) -> bool:
     """Whether a finished rank with no record of its own is the only one that waiting ranks can be missing."""
     others = [other for other in job.members.values() if not other.finished]
     if not others or not all(map(waits.is_waiting, others)):
@@ -119,11 +130,11 @@ def _left_peers_behind(job: Attempt, waits: Waits, member: Member) -> bool:
     return member in waits.awaited
 
 
-def _blocked_in_transfer(job: Attempt) -> str | None:
+def _blocked_in_transfer(job: JobLaunch) -> str | None:
     return next(filter(None, (member.blocked_transfer for member in job.members.values())), None)
 
 
-def _in_a_crowd(job: Attempt, member: Member) -> bool:
+def _in_a_crowd(job: JobLaunch, member: Member) -> bool:
     """Whether most ranks are on this same line, which is then more likely a wait that has no telling name."""
     places = [other.stack.frames[0][1:] for other in job.members.values() if other.stack]
     return member.stack is not None and places.count(member.stack.frames[0][1:]) > max(1, len(job.members) / 2)
@@ -144,23 +155,24 @@ def _missed_op(waits: Waits, member: Member) -> str | None:
     return counterpart(name) if name else None
 
 
-def _report(job: Attempt, waits: Waits, rule: CodedRule, culprits: list[Member]) -> Finding:
+def _report(job: JobLaunch, waits: Waits, rule: CodedRule, basis: Basis, culprits: list[Member]) -> Failure:
     first = culprits[0]
     wait = _first_wait(waits, first)
-    waiting = waits.held_up_by(culprits)
+    waiting = [member for member in waits.held_up if member not in culprits]
     evidence = [quote for member in few(culprits) for quote in _quotes(job, member)][:6]
-    summary = f"{numbered('rank', (member.rank for member in culprits))} {_deed(rule, first)}"
+    summary = f"{named(culprits)} {_deed(rule, first)}"
     if wait:
         evidence.append(wait.waiters[0].quote_call(wait.call, "waited in"))
-        summary += f", while {numbered('rank', (member.rank for member in wait.waiters))} waited in "
+        summary += f", while {named(wait.waiters)} waited in "
         summary += wait.call.signature.function
     elif waiting:
         evidence += [stack.quote for member in few(waiting)[:2] if (stack := member.blocked_at)]
-        summary += f", while {numbered('rank', (member.rank for member in waiting))} waited"
-    return finding(
+        summary += f", while {named(waiting)} waited"
+    return conclude(
         rule,
         _confidence(rule, first, wait),
         summary + ".",
+        basis=basis,
         culprits=culprits,
         waiting=waiting,
         evidence=evidence,
@@ -190,7 +202,7 @@ def _confidence(rule: CodedRule, member: Member, wait: Wait | None) -> Confidenc
     return "medium"
 
 
-def _quotes(job: Attempt, member: Member) -> list[Quote]:
+def _quotes(job: JobLaunch, member: Member) -> list[Quote]:
     quotes = [member.stack.quote] if member.stack else []
     if member.stopped or member.exit_code == 0:
         quotes += member.quote_process("is stopped" if member.stopped else "exited with code 0")

@@ -2,14 +2,15 @@
 
 from collections import deque
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
 from faultbox.detect.state.divergence import WENT_ON
 from faultbox.detect.state.dumps import Call, Signature
 from faultbox.detect.state.history import History
 from faultbox.detect.state.waits import Wait, Waits, counterpart
-from faultbox.model.findings import Finding
-from faultbox.plumbing.text import numbered
 
 DEADLOCK = CodedRule(
     "dump-wait-cycle",
@@ -21,7 +22,7 @@ DEADLOCK = CodedRule(
 Edges = dict[Member, list[Wait]]
 
 
-def cycles(job: Attempt, waits: Waits) -> list[Finding]:
+def cycles(job: JobLaunch, waits: Waits) -> list[Failure]:
     edges = {member: list(own) for member, own in waits.waiting.items()}
     guessed = _guessed_waits(job, waits)
     for wait in guessed + _crossed_orders(job):
@@ -37,7 +38,7 @@ def cycles(job: Attempt, waits: Waits) -> list[Finding]:
     return [_deadlock(waits, cycle, culprits, certain)]
 
 
-def _guessed_waits(job: Attempt, waits: Waits) -> list[Wait]:
+def _guessed_waits(job: JobLaunch, waits: Waits) -> list[Wait]:
     """A rank stuck in a Gloo subgroup with all its known members present waits for one that has never called in it."""
     if any(member.blocked_transfer for member in job.members.values()):
         return []  # Those are the likelier ones to be waited for.
@@ -52,7 +53,7 @@ def _guessed_waits(job: Attempt, waits: Waits) -> list[Wait]:
     return guessed
 
 
-def _crossed_orders(job: Attempt) -> list[Wait]:
+def _crossed_orders(job: JobLaunch) -> list[Wait]:
     """NCCL queues calls without blocking, so all ranks may have made both calls, yet each be stuck on its first."""
     heads: dict[tuple[object, int], list[Member]] = {}
     for member in job.members.values():
@@ -73,7 +74,7 @@ def _crossed_orders(job: Attempt) -> list[Wait]:
     return waits
 
 
-def _skips(job: Attempt, waits: Waits, edges: Edges) -> list[Finding]:
+def _skips(job: JobLaunch, waits: Waits, edges: Edges) -> list[Failure]:
     found = []
     blamed: set[Member] = set()
     for wait in {id(wait): wait for own in edges.values() for wait in own}.values():
@@ -84,7 +85,7 @@ def _skips(job: Attempt, waits: Waits, edges: Edges) -> list[Finding]:
     return found
 
 
-def _went_past(job: Attempt, member: Member, wait: Wait) -> bool:
+def _went_past(job: JobLaunch, member: Member, wait: Wait) -> bool:
     due, made = wait.call.signature, member.stuck_call
     if not made:
         return False
@@ -111,7 +112,7 @@ def _went_past(job: Attempt, member: Member, wait: Wait) -> bool:
     return not _visited(member, due) and any(_visited(other, due) for other in companions)
 
 
-def _could_be_swapped(job: Attempt, due: Signature, made: Signature) -> bool:
+def _could_be_swapped(job: JobLaunch, due: Signature, made: Signature) -> bool:
     """The same op from one line, or in two groups of the same ranks, is more likely put off than left out."""
     return made.op == due.op and (made.site == due.site or job.groups[made.group] == job.groups[due.group])
 
@@ -120,7 +121,7 @@ def _visited(member: Member, signature: Signature) -> bool:
     return bool(signature.site) and any(call.signature.site == signature.site for call in member.calls)
 
 
-def _missed_a_transfer(job: Attempt, member: Member, stuck: Call, wait: Wait) -> bool:
+def _missed_a_transfer(job: JobLaunch, member: Member, stuck: Call, wait: Wait) -> bool:
     """Whether the send or receive that a peer waits for came, in earlier steps, before its stuck call."""
     due = wait.call.signature
     wanted = (due.group, counterpart(due.op), job.groups[due.group].index(wait.waiters[0]))
@@ -132,18 +133,19 @@ def _missed_a_transfer(job: Attempt, member: Member, stuck: Call, wait: Wait) ->
     )
 
 
-def _skip(waits: Waits, culprits: list[Member], wait: Wait) -> Finding:
+def _skip(waits: Waits, culprits: list[Member], wait: Wait) -> Failure:
     due = wait.call.signature
     op = counterpart(due.function)
     calls = [(member, call) for member in few(culprits) if (call := member.stuck_call)]
     made = calls[0][1].signature
-    return finding(
+    return conclude(
         WENT_ON,
         "high" if due.site and due.group in culprits[0].collectives else "medium",
-        f"{numbered('rank', (member.rank for member in culprits))} skipped the {op} of {due.group} that "
-        f"{numbered('rank', (member.rank for member in wait.waiters))} waited for, and went on to {made}.",
+        f"{named(culprits)} skipped the {op} of {due.group} that "
+        f"{named(wait.waiters)} waited for, and went on to {made}.",
+        basis="deduced",
         culprits=culprits,
-        waiting=waits.held_up_by(culprits),
+        waiting=waits.held_up,
         evidence=[
             *(member.quote_call(call, "entered") for member, call in calls),
             wait.waiters[0].quote_call(wait.call, "waited in"),
@@ -180,7 +182,7 @@ def _cycle_from(start: Member, edges: Edges) -> list[tuple[Member, Wait]]:
     return []
 
 
-def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], certain: bool) -> Finding:
+def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], certain: bool) -> Failure:
     ranks = [member.rank for member, _ in cycle]
     functions = {wait.call.signature.function for _, wait in cycle}
     links = [
@@ -188,12 +190,13 @@ def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Mem
         f"{wait.call.signature.group}"
         for (member, wait), following in zip(cycle, ranks[1:] + ranks[:1], strict=True)
     ]
-    return finding(
+    return conclude(
         DEADLOCK,
         "high" if certain else "medium",
         "; ".join(links[:6]) + ("; and so on round the cycle." if len(links) > 6 else "."),
+        basis="deduced",
         culprits=culprits,
-        waiting=waits.held_up_by(culprits),
+        waiting=waits.held_up,
         evidence=[wait.waiters[0].quote_call(wait.call, "waited in") for _, wait in cycle],
         cycle=ranks,
         op=functions.pop() if len(functions) == 1 else None,

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
-from faultbox.model.findings import Finding
-from faultbox.plumbing.text import numbered
 
 SAME_DEVICE = CodedRule(
     "same-local-rank",
@@ -15,10 +16,9 @@ SAME_DEVICE = CodedRule(
 _CHOOSE_THE_DEVICE = ("LOCAL_RANK", "CUDA_VISIBLE_DEVICES", "NCCL_HOSTID")
 
 
-def shared_devices(job: Attempt) -> list[Finding]:
+def shared_devices(job: JobLaunch) -> list[Failure]:
     """A script may choose its device in another way, so this counts only where NCCL has refused a call."""
-    tracebacks = (member.traceback for member in job.members.values())
-    if job.communicated("nccl") or not any(traceback and traceback.refused_by_nccl for traceback in tracebacks):
+    if job.communicated("nccl") or not any(one.finding.kind == SAME_DEVICE.kind for one in job.fatal):
         return []
     places: dict[object, list[Member]] = defaultdict(list)
     for member in job.members.values():
@@ -27,9 +27,9 @@ def shared_devices(job: Attempt) -> list[Finding]:
     culprits = [member for members in places.values() if len(members) > 1 for member in members]
     if not culprits:
         return []
-    ranks = numbered("rank", (member.rank for member in culprits))
+    ranks = named(culprits)
     return [
-        finding(
+        conclude(
             SAME_DEVICE,
             "high",
             f"{ranks} did not each get a GPU of their own, which NCCL refuses.",

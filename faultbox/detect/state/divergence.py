@@ -9,12 +9,14 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
 from faultbox.detect.state.dumps import Call, Group, Signature
 from faultbox.detect.state.history import History, alike
-from faultbox.model.findings import Confidence, Finding, Quote
-from faultbox.plumbing.text import numbered
+from faultbox.model.findings import Confidence, Quote
 
 WENT_ON = CodedRule(
     "dump-went-on",
@@ -41,7 +43,7 @@ class Camp(NamedTuple):
 
     @property
     def ranks(self) -> str:
-        return numbered("rank", (member.rank for member in self.members))
+        return named(self.members)
 
     def history(self) -> History:
         return History.before(self.call, self.members[0].calls)
@@ -55,16 +57,18 @@ class Camp(NamedTuple):
         return [member.quote_call(member.collectives[group][sequence], "entered") for member in few(self.members)[:2]]
 
 
-def divergences(job: Attempt) -> dict[Group, tuple[int, list[Finding]]]:
-    """For each group whose members parted ways, the sequence number at which they did and who is to blame."""
-    splits = {group: camps for group, members in job.groups.items() if (camps := _first_split(group, members))}
-    found: dict[Group, list[Finding]] = {}
-    out_of_step: set[Member] = set()
-    for group, camps in sorted(splits.items(), key=lambda split: split[1][0].call.issued_at):
-        involved = {member for camp in camps for member in camp.members}
-        found[group] = [] if involved & out_of_step else _judge(camps)
-        out_of_step.update(job.members[rank] for one in found[group] for rank in one.ranks)
-    return {group: (splits[group][0].call.sequence, findings) for group, findings in found.items()}
+def first_splits(job: JobLaunch) -> dict[Group, list[Camp]]:
+    """For each group whose members parted ways, the calls with which they did."""
+    return {group: camps for group, members in job.groups.items() if (camps := _first_split(group, members))}
+
+
+def divergences(splits: dict[Group, list[Camp]]) -> list[Failure]:
+    found: list[Failure] = []
+    for camps in sorted(splits.values(), key=lambda camps: camps[0].call.issued_at):
+        out_of_step = {rank for one in found for rank in one.ranks}
+        if out_of_step.isdisjoint(member.rank for camp in camps for member in camp.members):
+            found += _judge(camps)
+    return found
 
 
 def _first_split(group: Group, members: list[Member]) -> list[Camp]:
@@ -83,7 +87,7 @@ def _first_split(group: Group, members: list[Member]) -> list[Camp]:
     return sorted(camps.values(), key=lambda camp: -len(camp.members))
 
 
-def _judge(camps: list[Camp]) -> list[Finding]:
+def _judge(camps: list[Camp]) -> list[Failure]:
     right = _right_camp(camps)
     if right is None:
         return [_undecided(camps)]
@@ -148,6 +152,9 @@ def _explain(right: Camp, wrong: Camp) -> tuple[CodedRule, bool]:
         return WENT_ON, bool(due.site)
     if _began_next_step(history, right, wrong) or (made.site and history.occurrences(made)):
         return WENT_ON, True
+    # No branch of the job's can put a barrier in the place of DDP's own call, which autograd makes with no stack.
+    if made.op == "barrier" and made.site and (due.is_torchs or not due.site):
+        return WENT_ON, False
     if not due.site or not made.site:
         first_barrier = due.op == "barrier" and not history.made(due)
         return (WENT_ON, False) if first_barrier else (MISMATCH, history.made(due) or due.op == made.op)
@@ -189,16 +196,16 @@ def _reads_as_next(due: Signature, made: Signature) -> bool:
     return made.site > due.site and "barrier" in (due.op, made.op)
 
 
-def _blame(rule: CodedRule, confidence: Confidence, right: Camp, wrong: list[Camp]) -> Finding:
+def _blame(rule: CodedRule, confidence: Confidence, right: Camp, wrong: list[Camp]) -> Failure:
     culprits = [member for camp in wrong for member in camp.members]
-    who = numbered("rank", (member.rank for member in culprits))
+    who = named(culprits)
     due, made = right.signature, wrong[0].signature
     where = f" at {due.place}" if due.place else ""
     if rule is WENT_ON:
         summary = f"{who} skipped the {due.function} that {right.ranks} called{where}, and went on to {made}."
     else:
         summary = f"{who} called {made} where {right.ranks} called {due}{where}."
-    return finding(
+    return conclude(
         rule,
         confidence,
         summary,
@@ -213,11 +220,11 @@ def _blame(rule: CodedRule, confidence: Confidence, right: Camp, wrong: list[Cam
     )
 
 
-def _undecided(camps: list[Camp]) -> Finding:
+def _undecided(camps: list[Camp]) -> Failure:
     first, second = sorted(camps[:2], key=lambda camp: camp.signature.site)
     rule = WENT_ON if first.signature.op != second.signature.op and _explain(first, second)[0] is WENT_ON else MISMATCH
     calls = " and ".join(f"{camp.ranks} called {camp.signature}" for camp in camps[:4])
-    return finding(
+    return conclude(
         rule,
         "medium",
         f"{calls}. Neither a majority nor an earlier step shows which was due.",

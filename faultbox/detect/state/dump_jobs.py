@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultbox.detect.one_job import apart_in_size
-from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LoggedCall, Outline, Stamp
+from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LoggedCall, Outline
 from faultbox.detect.state.dumps import Call, Dump, Group
+from faultbox.detect.timelines.stamps import Stamp
 
 CLOCKS_DIFFER = 1.5 * HOUR  # At the most, between the hosts of one job.
 RUNS_AHEAD = 5000  # Calls that a rank can have queued behind one that hangs. CUDA's own queue is shorter.

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
 from faultbox.detect.state.absentees import STALLED
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
 from faultbox.detect.state.stacks import Stack
 from faultbox.detect.state.waits import Waits
-from faultbox.model.findings import Finding
 from faultbox.plumbing.text import numbered
 
 IN_INIT = CodedRule(
@@ -24,9 +26,9 @@ ALL_WAITING = CodedRule(
 )
 
 
-def unexplained_hang(job: Attempt, waits: Waits) -> list[Finding]:
+def unexplained_hang(job: JobLaunch, waits: Waits) -> list[Failure]:
     stacks = {member: stack for member in job.members.values() if (stack := member.failed_wait or member.stack)}
-    waiting = waits.held_up_by(())
+    waiting = waits.held_up
     if not job.communicated() and stacks and all(map(_initialising, stacks.values())):
         return [_in_init(stacks)]
     if not job.groups and job.idle_seconds and (odd := _odd_ones_out(job, stacks)):
@@ -42,19 +44,20 @@ def _initialising(stack: Stack) -> bool:
     return stack.joining or any(name == "init" or name.startswith(("init_", "_verify_param")) for name in names)
 
 
-def _in_init(stacks: dict[Member, Stack]) -> Finding:
+def _in_init(stacks: dict[Member, Stack]) -> Failure:
     first = next(iter(stacks.values()))
-    return finding(
+    return conclude(
         IN_INIT,
         "medium",
-        f"{numbered('rank', (member.rank for member in stacks))} never got through initialisation at {first.place}.",
+        f"{named(stacks)} never got through initialisation at {first.place}.",
+        basis="inferred",
         waiting=stacks,
         evidence=[stacks[member].quote for member in few(stacks)],
         location=str(first.place),
     )
 
 
-def _odd_ones_out(job: Attempt, stacks: dict[Member, Stack]) -> Finding | None:
+def _odd_ones_out(job: JobLaunch, stacks: dict[Member, Stack]) -> Failure | None:
     """With stacks alone: ranks that wait for each other gather on one line, and the one they need is elsewhere."""
     lines: dict[tuple[int, str], list[Member]] = defaultdict(list)
     for member, stack in stacks.items():
@@ -68,13 +71,13 @@ def _odd_ones_out(job: Attempt, stacks: dict[Member, Stack]) -> Finding | None:
     if len(job.members) == 1:
         odd, crowd = crowd, []
     places = [
-        f"{numbered('rank', (member.rank for member in members))} stood at {stacks[members[0]].place}"
-        for members in filter(None, [*rest[:3], crowd or odd])
+        f"{named(members)} stood at {stacks[members[0]].place}" for members in filter(None, [*rest[:3], crowd or odd])
     ]
-    return finding(
+    return conclude(
         STALLED if odd or rest else ALL_WAITING,
         "medium" if odd else "low",
         f"{', and '.join(places)}, with no progress for {job.idle_seconds:.0f} s.",
+        basis="inferred",
         culprits=odd,
         waiting=crowd if odd else stacks,
         evidence=[stacks[members[0]].quote for members in filter(None, [*rest[:3], crowd or odd])],
@@ -82,17 +85,18 @@ def _odd_ones_out(job: Attempt, stacks: dict[Member, Stack]) -> Finding | None:
     )
 
 
-def _all_waiting(stuck: list[Member], elsewhere: list[int]) -> Finding:
+def _all_waiting(stuck: list[Member], elsewhere: list[int]) -> Failure:
     unseen = f" There is no evidence from {numbered('rank', elsewhere)}." if elsewhere else ""
     call = next((member.pending[0] for member in stuck if member.pending), None)
     evidence = [member.quote_call(member.pending[0], "waited in") for member in few(stuck) if member.pending]
     evidence += [stack.quote for member in few(stuck) if (stack := member.blocked_at)]
-    return finding(
+    return conclude(
         ALL_WAITING,
         "low",
-        f"{numbered('rank', (member.rank for member in stuck))} waited in "
+        f"{named(stuck)} waited in "
         f"{call.signature.function if call else 'a call to the other ranks'}, "
         f"and nothing shows what held it up.{unseen}",
+        basis="inferred",
         waiting=stuck,
         evidence=evidence,
         op=call.signature.function if call else None,

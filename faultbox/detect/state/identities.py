@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 
+from faultbox.detect.job.conclusions import conclude, few
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
-from faultbox.model.findings import Finding
 
 SAME_RANK = CodedRule(
     "same-rank", "duplicate-rank", "Give each node its own node rank, and see that no wrapper script changes RANK."
 )
 
 
-def shared_ranks(job: Attempt) -> list[Finding]:
+def shared_ranks(job: JobLaunch) -> list[Failure]:
     claims: dict[str, list[Member]] = defaultdict(list)
     for member in job.members.values():
         if member.process and "RANK" in member.process.env:
             claims[member.process.env["RANK"]].append(member)
     return [
-        finding(
+        conclude(
             SAME_RANK,
             "high",
             f"{len(members)} processes have RANK={claimed}.",

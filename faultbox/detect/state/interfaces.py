@@ -9,10 +9,13 @@ from ipaddress import IPv4Interface, IPv6Interface, ip_interface
 from itertools import zip_longest
 from typing import NamedTuple
 
+from faultbox.detect.job.conclusions import conclude
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Machine
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Machine, finding
 from faultbox.model.evidence import Interface
-from faultbox.model.findings import Finding, Quote
+from faultbox.model.findings import Quote
 from faultbox.model.interface_names import INTERFACE_VARIABLE, nccl_matches
 
 _ADVICE = "Set the variable, on each node, to the interface that is on the cluster's network. `ip -br addr` lists them."
@@ -55,7 +58,7 @@ def setting(machine: Machine, variable: str) -> str | None:
     return next(filter(None, values), machine.node.env.get(variable))
 
 
-def wrong_interfaces(job: Attempt) -> list[Finding]:
+def wrong_interfaces(job: JobLaunch) -> list[Failure]:
     machines = [machine for machine in job.machines if machine.node.interfaces and machine.node.launcher]
     wrong: dict[Machine, tuple[CodedRule, Choice]] = {}
     # Where both variables are wrong, the one that matters is that of the backend which the job runs on.
@@ -71,7 +74,7 @@ def wrong_interfaces(job: Attempt) -> list[Finding]:
     return [_report(job, rule, choices) for (rule, _), choices in alike.items()]
 
 
-def _may_have_failed(job: Attempt, backend: str) -> bool:
+def _may_have_failed(job: JobLaunch, backend: str) -> bool:
     """A variable is no cause if its backend worked, or was not in use."""
     used = {group.backend for group in job.groups}
     if job.communicated(backend) or (used and backend not in used):
@@ -125,7 +128,7 @@ def _all_addresses(machine: Machine) -> list[Address]:
     return [address for nic in machine.node.interfaces for address in addresses(nic)]
 
 
-def _report(job: Attempt, rule: CodedRule, choices: list[Choice]) -> Finding:
+def _report(job: JobLaunch, rule: CodedRule, choices: list[Choice]) -> Failure:
     first = choices[0]
     machines = [choice.machine for choice in choices]
     told = bool(setting(first.machine, first.variable))
@@ -134,7 +137,7 @@ def _report(job: Attempt, rule: CodedRule, choices: list[Choice]) -> Finding:
         LOOPBACK: "the loopback interface, which no other node can reach",
         OFF_SUBNET: f"whose address {first.address} is off the subnet that the other nodes use",
     }[rule]
-    return finding(
+    return conclude(
         rule,
         "high" if told else "medium",
         f"On {', '.join(map(str, machines))}, {first.variable if told else 'NCCL'} selects {first.name}, {reason}.",

@@ -1,12 +1,14 @@
 """Judge a hang in which no rank is at fault, by what the nodes' interfaces and sockets show."""
 
+from faultbox.detect.job.conclusions import conclude
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Machine
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Machine, finding
 from faultbox.detect.state.interfaces import addresses, parse_address, setting
 from faultbox.detect.state.startup import owner
 from faultbox.detect.state.waits import Waits
 from faultbox.model.evidence import Connection, Interface
-from faultbox.model.findings import Finding
 from faultbox.model.interface_names import INTERFACE_VARIABLE, is_named_by
 
 LINK_DOWN = CodedRule("link-down", "network-failure", "Check that interface's cable, switch port and driver (`dmesg`).")
@@ -17,19 +19,19 @@ UNACKNOWLEDGED = CodedRule(
 )
 
 
-def links_down(job: Attempt, waits: Waits) -> list[Finding]:
+def links_down(job: JobLaunch, waits: Waits) -> list[Failure]:
     if len(job.machines) < 2:
         return []
     down = [(machine, nic) for machine in job.machines for nic in machine.node.interfaces if _lost(machine, nic)]
     if not down:
         return []
     return [
-        finding(
+        conclude(
             LINK_DOWN,
             "high",
             "The job's interface is down: " + ", ".join(f"{nic.name} on {machine}" for machine, nic in down) + ".",
             machines=[machine for machine, _ in down],
-            waiting=waits.held_up_by(()),
+            waiting=waits.held_up,
             evidence=[
                 machine.quote(f"{nic.name} is down", '"interfaces"', f'"{nic.name}"', '"up"') for machine, nic in down
             ],
@@ -48,7 +50,7 @@ def _lost(machine: Machine, nic: Interface) -> bool:
     return to_master or any(is_named_by(value, nic.name, in_full=True) for value in settings)
 
 
-def stuck_connections(job: Attempt, waits: Waits) -> list[Finding]:
+def stuck_connections(job: JobLaunch, waits: Waits) -> list[Failure]:
     stuck: list[tuple[Machine, Machine, Connection]] = []
     peers: dict[str, Machine | None] = {}
     for machine in job.machines:
@@ -70,12 +72,13 @@ def stuck_connections(job: Attempt, waits: Waits) -> list[Finding]:
     sender, receiver, worst = stuck[0]
     between = f"{next(iter(common))} and the other nodes" if common else f"{sender} and {receiver}"
     return [
-        finding(
+        conclude(
             UNACKNOWLEDGED,
             "high" if worst.retransmits else "medium",
             f"The ranks wait for data that is not getting through between {between}.",
+            basis="deduced",
             machines=common,
-            waiting=waits.held_up_by(()),
+            waiting=waits.held_up,
             evidence=[
                 machine.quote(
                     f"{link.local} to {link.remote}: {link.unacknowledged_bytes} bytes unacknowledged, "

@@ -5,31 +5,27 @@ ranks that it met says which.
 """
 
 from collections import Counter
-from pathlib import Path
 
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
+from faultbox.detect.job.conclusions import conclude, few
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.state.divergence import MISMATCH, WENT_ON
 from faultbox.detect.state.dumps import Call, Signature
 from faultbox.detect.state.history import History
-from faultbox.detect.state.stacks import read_tail
-from faultbox.model.findings import Finding, Quote
+from faultbox.detect.state.waits import Waits
+from faultbox.model.findings import Quote
 
 
-def read_overrun(path: Path, name: str) -> Quote | None:
-    """Gloo's reason for aborting, if it is in this log."""
-    tail, first_line = read_tail(path)
-    before, words, after = tail.partition("op.preamble.length <= op.nbytes")
-    return (
-        Quote(name, first_line and first_line + before.count("\n"), words + after[:100].partition("\n")[0])
-        if words
-        else None
-    )
+def _overrun(member: Member) -> Quote | None:
+    quotes = (quote for failure in member.fatal for quote in failure.finding.evidence)
+    return None if member.dumps else next((quote for quote in quotes if "op.preamble.length" in quote.text), None)
 
 
-def overruns(job: Attempt) -> list[Finding]:
-    aborted = [member for member in job.members.values() if member.overrun]
+def overruns(job: JobLaunch, waits: Waits) -> list[Failure]:
+    aborted = [member for member in job.members.values() if _overrun(member)]
     survivors = [member for member in job.members.values() if member.calls]
-    if not aborted or not survivors:
+    if not aborted or not survivors or waits.out_of_step:
         return []
     odd = {member: (due, member.calls[-1]) for member in survivors if (due := _due_instead(member.calls))}
     odd = odd or _oversized_before_last(survivors)
@@ -38,7 +34,7 @@ def overruns(job: Attempt) -> list[Finding]:
         made = call.signature
         skipped = due.site != made.site and History(culprit.calls[:-1]).followed(due, made, within=1)
         return [
-            finding(
+            conclude(
                 WENT_ON if skipped else MISMATCH,
                 "medium",
                 f"rank {culprit.rank} called {made} where in earlier steps it had called {due}.",
@@ -63,7 +59,7 @@ def overruns(job: Attempt) -> list[Finding]:
         "was in a later call, and had skipped" if due.is_torchs else "expected less data than the other ranks sent in"
     )
     return [
-        finding(
+        conclude(
             WENT_ON if due.is_torchs else MISMATCH,
             "medium",
             f"rank {aborted[0].rank} {deed} {due}.",
@@ -102,4 +98,4 @@ def _due_instead(calls: list[Call]) -> Signature | None:
 
 
 def _quotes(aborted: list[Member]) -> list[Quote]:
-    return [member.overrun for member in few(aborted) if member.overrun]
+    return list(filter(None, map(_overrun, few(aborted))))

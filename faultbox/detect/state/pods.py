@@ -3,8 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from faultbox.detect.job.conclusions import conclude
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import ProcessRecord
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.model.findings import Confidence, Finding, Quote
+from faultbox.detect.timelines.writers import Writer
+from faultbox.model.endings import ProcessEnd
+from faultbox.model.findings import Confidence, Quote
 from faultbox.model.pods import (
     CANNOT_START,
     DELETED,
@@ -15,6 +21,7 @@ from faultbox.model.pods import (
     Ending,
     Pod,
     PodEvent,
+    all_succeeded,
     owners_that_succeeded,
 )
 from faultbox.model.signals import CRASHES, SIGKILL, SIGNAL_NAMES
@@ -66,34 +73,35 @@ _IN_THE_WAY = (
 _GOT_FURTHER = ("Pulling", "Pulled", "Created", "Started")
 
 
-def judge_pods(pods: Mapping[str, Pod]) -> list[Finding]:
-    """`pods` are by the names of their files."""
-    succeeded = owners_that_succeeded(list(pods.values()))
-    filled = {pod.place for pod in pods.values() if pod.phase in ("Running", "Succeeded")}
-    has_several_jobs = len({pod.owner for pod in pods.values()}) > 1
-    findings = []
+def add_pods(pods: Mapping[str, Pod], last: JobLaunch, earlier: JobLaunch) -> None:
+    """Kubernetes is the launcher of them all. `pods` are by the names of their files."""
+    every = list(pods.values())
+    succeeded = owners_that_succeeded(every)
+    filled = {pod.place for pod in every if pod.phase in ("Running", "Succeeded")}
+    has_several_jobs, has_failed = len({pod.owner for pod in every}) > 1, all(pod.has_ended for pod in every)
     for file, pod in pods.items():
-        for finding in _PodJudge(file, pod).findings():
-            was_replaced = finding.rule == NOT_STARTED.id and pod.has_ended and pod.place in filled
-            # A script may hide its exit code, so Succeeded alone clears no pod, unless another Job came after.
-            is_past = pod.owner in succeeded and (pod.phase != "Succeeded" or has_several_jobs)
-            if was_replaced or is_past:
-                finding.role = "warning"
-            findings.append(finding)
-    return findings
-
-
-def unexplained_exits(pods: Mapping[str, Pod]) -> list[Finding]:
-    """For when nothing else says why the job failed."""
-    succeeded = owners_that_succeeded(list(pods.values()))
-    return [one for file, pod in pods.items() if pod.owner not in succeeded for one in _PodJudge(file, pod).exits()]
+        judge = _PodJudge(file, pod)
+        record = ProcessRecord(Writer(pod.rank, node=pod.node, host=pod.name), is_one_process=pod.rank is not None)
+        record.suffer(*judge.findings())
+        if not last.machines and pod.owner not in succeeded and (exits := list(judge.exits())):
+            record.suffer(*exits)
+            has_failed = True
+        for failure in record.failures:
+            failure.outlived = failure.finding.rule == NOT_STARTED.id and pod.has_ended and pod.place in filled
+        # A script may hide its exit code, so Succeeded alone clears no pod, unless another Job came after.
+        is_past = pod.owner in succeeded and (pod.phase != "Succeeded" or has_several_jobs)
+        if record.failures:
+            (earlier if is_past else last).take_in(record)
+    if len(every) > len(last.machines):
+        end: ProcessEnd = "well" if all_succeeded(every) and not last.machines else "badly" if has_failed else "running"
+        last.others.append(ProcessRecord(Writer(), is_launcher=True, end=end))
 
 
 class _PodJudge:
     def __init__(self, file: str, pod: Pod) -> None:
         self._file, self._pod = file, pod
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Failure]:
         pod = self._pod
         if ending := self._ended_from_outside():
             yield ending
@@ -101,12 +109,12 @@ class _PodJudge:
         if obstacle := self._obstacle():
             yield obstacle
         for container in pod.containers:
-            for finding in self._of_container(container):
+            for failure in self._of_container(container):
                 if container.is_helper:
-                    finding.role, finding.ranks = "warning", []
-                yield finding
+                    failure.severity, failure.finding.ranks = "noise", []
+                yield failure
 
-    def exits(self) -> Iterator[Finding]:
+    def exits(self) -> Iterator[Failure]:
         pod = self._pod
         for container in pod.containers:
             ending = container.ended or (container.ended_before if container.waiting_for else None)
@@ -117,7 +125,7 @@ class _PodJudge:
             deed = "was deleted with its log, when its Job failed"
             yield self._found(EXITED, "low", deed, f"{pod.reason}: {pod.message}", reason=pod.reason)
 
-    def _ended_from_outside(self) -> Finding | None:
+    def _ended_from_outside(self) -> Failure | None:
         pod = self._pod
         status = PodEvent(reason=pod.reason, message=pod.message)
         words = f"{pod.reason}: {pod.message}"
@@ -136,7 +144,7 @@ class _PodJudge:
             return self._found(DISRUPTED, "medium", deed, f"{stop.reason}: {stop.message}")
         return None
 
-    def _obstacle(self) -> Finding | None:
+    def _obstacle(self) -> Failure | None:
         pod = self._pod
         own = [one for one in pod.containers if not one.is_helper]
         has_run = any(one.ended and one.ended.reason in ("Error", "Completed", OUT_OF_MEMORY) for one in own)
@@ -153,7 +161,7 @@ class _PodJudge:
             return self._found(NOT_STARTED, "medium", "cannot start", words, reason=last.reason)
         return None
 
-    def _of_container(self, container: Container) -> Iterator[Finding]:
+    def _of_container(self, container: Container) -> Iterator[Failure]:
         stops = self._stops(container)  # SIGKILL then only ends its grace period.
         if probe := next((one for one in stops if " probe" in one.message), None):
             yield self._found(PROBE_FAILED, "high", "was stopped for failing a probe", probe.message, container)
@@ -191,20 +199,15 @@ class _PodJudge:
         words: str,
         container: Container | None = None,
         **facts: Any,
-    ) -> Finding:
+    ) -> Failure:
         pod = self._pod
         who = f"Container {container.name} of pod" if container and len(pod.containers) > 1 else "Pod"
-        return Finding(
-            kind=rule.kind,
-            confidence=confidence,
-            rule=rule.id,
-            ranks=[] if pod.rank is None or rule.kind == "interrupted" else [pod.rank],
-            hosts=[pod.name],
-            facts=facts,
-            evidence=[Quote(self._file, 0, words)],
-            summary=f"{who} {pod.name} {deed}.",
-            advice=rule.advice,
-        )
+        culprit = ProcessRecord(Writer(None if rule.kind == DISRUPTED.kind else pod.rank, host=pod.name))
+        summary, quote = f"{who} {pod.name} {deed}.", Quote(self._file, 0, words)
+        found = conclude(rule, confidence, summary, culprits=[culprit], evidence=[quote], **facts)
+        if rule is EXITED:  # It is the cause only where nothing else says why the job failed.
+            found.nature, found.severity = "ended", "hint"
+        return found
 
 
 def _words(container: Container, ending: Ending) -> str:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from faultbox.detect.job.conclusions import conclude, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Machine, Member
 from faultbox.detect.ras.report import ERRORS, Complaint, Level, RasProcess, RasReport
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Machine, Member, finding
 from faultbox.detect.state.interfaces import addresses
 from faultbox.detect.state.waits import Waits
-from faultbox.model.findings import Confidence, Finding, Quote
+from faultbox.model.findings import Confidence, Quote
 from faultbox.plumbing.text import numbered
 
 CUT_OFF = CodedRule(
@@ -44,14 +47,14 @@ OTHER_ERROR = CodedRule("ras-error", "user-exception", _READ_ITS_LOG)
 _CUDA, _SYSTEM, _REMOTE = ERRORS[1], ERRORS[2], ERRORS[6]
 
 
-def by_ras_reports(job: Attempt, waits: Waits) -> list[Finding]:
-    found = _cut_off(job, waits) or _silent(job, waits)
-    if not found or found.confidence == "low":
-        found = _errors(job) or _out_of_step(job, waits) or found
-    return [found] if found else []
+def by_ras_reports(job: JobLaunch, waits: Waits) -> list[Failure]:
+    silent, others = _silent(job, waits), [_cut_off(job, waits), _errors(job), _out_of_step(job, waits)]
+    # Where most of the job is silent, those ranks have given up on whatever the rest of the report shows.
+    have_given_up = silent and silent.basis == "guessed" and any(others)
+    return list(filter(None, others if have_given_up else [silent, *others]))
 
 
-def _cut_off(job: Attempt, waits: Waits) -> Finding | None:
+def _cut_off(job: JobLaunch, waits: Waits) -> Failure | None:
     """Two nodes that both live, and that each miss the other."""
     missed = {
         (machine, member.machine): quote
@@ -67,11 +70,13 @@ def _cut_off(job: Attempt, waits: Waits) -> Finding | None:
     common = [end for end in frozenset.intersection(*paths) if end] if len(paths) > 1 else []
     between = f"{common[0]} and the other nodes" if common else " and ".join(map(str, next(iter(mutual))))
     summary = f"NCCL's processes were running, but could not hear each other between {between}."
-    return finding(CUT_OFF, "high", summary, machines=common, waiting=waits.held_up_by(()), evidence=mutual.values())
+    return conclude(
+        CUT_OFF, "high", summary, basis="inferred", machines=common, waiting=waits.held_up, evidence=mutual.values()
+    )
 
 
-def _silent(job: Attempt, waits: Waits) -> Finding | None:
-    """A rank whose own node has a record of it is judged by that record."""
+def _silent(job: JobLaunch, waits: Waits) -> Failure | None:
+    """The report misses every process that has ended. A rank that left another record is judged by that."""
     missing = [report.silent for report in job.ras_reports if report.silent]
     silent = [
         (process, _member(job, report, process), quote)
@@ -79,7 +84,9 @@ def _silent(job: Attempt, waits: Waits) -> Finding | None:
         for process, quote in report.silent.items()
         if all(process in others for others in missing)  # One that only some reports miss ended later, or is cut off.
     ]
-    quotes = {member: quote for _, member, quote in silent if member and not member.process and not member.dumps}
+    quotes = {
+        member: quote for _, member, quote in silent if member and not (member.process or member.dumps or member.fatal)
+    }
     strangers = {process: quote for process, member, quote in silent if not member}
     counted = max((report.unnamed for report in job.ras_reports), key=lambda one: sum(n for n, _ in one), default=[])
     recorded = sum(bool(member.process) for member in job.members.values())
@@ -91,22 +98,24 @@ def _silent(job: Attempt, waits: Waits) -> Finding | None:
     if counted:
         summary = f"{sum(size for size, _ in counted)} processes {asked}. `ncclras -v` would name them all."
     elif quotes:
-        summary = f"{_named(quotes)} {asked}."
+        summary = f"{named(quotes)} {asked}."
     else:
         summary = f"The job's processes with {numbered('pid', (process.pid for process in strangers))} {asked}."
     evidence = [*(quote for _, quote in counted), *quotes.values(), *strangers.values()]
     if are_most := 2 * max(len(quotes), sum(size for size, _ in counted)) > _size_of(job):
         summary += " That is most of the job, so they may have given up on the rest, or the rest be cut off."
     confidence: Confidence = "low" if are_most else "medium"
-    found = finding(SILENT, confidence, summary, culprits=quotes, waiting=waits.held_up_by(quotes), evidence=evidence)
+    found = conclude(
+        SILENT, confidence, summary, basis="inferred", culprits=quotes, waiting=waits.held_up, evidence=evidence
+    )
     return _placed(found, [process for process, member, _ in silent if member in quotes or process in strangers])
 
 
-def _size_of(job: Attempt) -> float:
+def _size_of(job: JobLaunch) -> float:
     return max(report.world_size or math.inf for report in job.ras_reports)
 
 
-def _errors(job: Attempt) -> Finding | None:
+def _errors(job: JobLaunch) -> Failure | None:
     """An error of a rank's own comes before that of a connection, which is also what its peers get from it."""
     every = [(report, one) for report in job.ras_reports for one in report.complaints]
     # A peer that has ended is why a connection broke.
@@ -118,14 +127,22 @@ def _errors(job: Attempt) -> Finding | None:
     alike = [(report, one) for report, one in every if one.error == first.error]
     processes = [process for _, one in alike for process in one.named]
     members = {member for report, one in alike for process in one.named if (member := _member(job, report, process))}
-    who = _named(members) if members else f"{first.size} of the job's ranks"
+    who = named(members) if members else f"{first.size} of the job's ranks"
     said = f'{who} reported "{first.error}" to NCCL{" while a communicator was being set up" * first.in_init}'
     evidence = [one.quote for _, one in alike]
     if _is_of_a_connection(first):
         summary = f"{said}, although every process of the job still answered."
-        return finding(BROKEN_CONNECTION, "medium", summary, waiting=members, evidence=evidence, error=first.error)
+        return conclude(
+            BROKEN_CONNECTION,
+            "medium",
+            summary,
+            basis="inferred",
+            waiting=members,
+            evidence=evidence,
+            error=first.error,
+        )
     rule = CUDA_FAILED if first.error == _CUDA else OTHER_ERROR
-    found = finding(rule, "low", f"{said}.", culprits=members, evidence=evidence, error=first.error)
+    found = conclude(rule, "low", f"{said}.", basis="inferred", culprits=members, evidence=evidence, error=first.error)
     return _placed(found, processes)
 
 
@@ -133,13 +150,13 @@ def _is_of_a_connection(complaint: Complaint) -> bool:
     return complaint.error == _REMOTE or (complaint.error == _SYSTEM and not complaint.in_init)
 
 
-def _placed(found: Finding, processes: Iterable[RasProcess]) -> Finding:
+def _placed(found: Failure, processes: Iterable[RasProcess]) -> Failure:
     """With no record of their nodes, the culprits' hosts are known by their addresses."""
-    found.hosts = found.hosts or sorted({process.address for process in processes} - {""})
+    found.finding.hosts = found.finding.hosts or sorted({process.address for process in processes} - {""})
     return found
 
 
-def _out_of_step(job: Attempt, waits: Waits) -> Finding | None:
+def _out_of_step(job: JobLaunch, waits: Waits) -> Failure | None:
     """A rank that is ahead in one communicator waits there, and is behind in the others for that reason."""
     behind: dict[Member, tuple[str, list[Quote]]] = {}
     ahead: dict[Member, set[str]] = {}
@@ -164,25 +181,26 @@ def _out_of_step(job: Attempt, waits: Waits) -> Finding | None:
         else "had launched fewer collectives than the rest"
     )
     confidence: Confidence = "medium" if job.machines else "low"  # In a job that runs, counts differ for a moment.
-    return finding(
+    return conclude(
         OTHER_OP if swapped else BEHIND,
         confidence,
-        f"{_named(culprits)} {deed}, by NCCL's own count.",
+        f"{named(culprits)} {deed}, by NCCL's own count.",
+        basis="inferred",
         culprits=culprits,
-        waiting=waits.held_up_by(culprits),
+        waiting=waits.held_up,
         evidence=[quote for member in culprits for quote in behind[member][1]],
     )
 
 
-def _largest_communicator(job: Attempt) -> int:
+def _largest_communicator(job: JobLaunch) -> int:
     return max(sum(level.size for level in levels) for report in job.ras_reports for levels in report.levels.values())
 
 
-def _members_at(job: Attempt, report: RasReport, levels: list[Level]) -> Iterator[tuple[Level, Member]]:
+def _members_at(job: JobLaunch, report: RasReport, levels: list[Level]) -> Iterator[tuple[Level, Member]]:
     return ((level, member) for level in levels for one in level.named if (member := _member(job, report, one)))
 
 
-def _member(job: Attempt, report: RasReport, process: RasProcess) -> Member | None:
+def _member(job: JobLaunch, report: RasReport, process: RasProcess) -> Member | None:
     for member in job.by_pid.get(process.pid, ()) if process.address else ():
         if member.machine and _has_address(member.machine, process.address):
             return member
@@ -191,7 +209,3 @@ def _member(job: Attempt, report: RasReport, process: RasProcess) -> Member | No
 
 def _has_address(machine: Machine, address: str) -> bool:
     return any(str(own.ip) == address for nic in machine.node.interfaces for own in addresses(nic))
-
-
-def _named(members: Iterable[Member]) -> str:
-    return numbered("rank", (member.rank for member in members))

@@ -4,14 +4,15 @@ From torch 2.15, a rank that times out dumps by itself, and then aborts its call
 then runs, which frees its peers one after another. Their later dumps would hide the deadlock that all were in.
 """
 
-from faultbox.detect.state.attempt import Attempt, Member
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.state.dumps import Call
 
 # No rank can finish one of these before every rank has begun it.
 _NEEDS_EVERY_RANK = ("barrier", "all_reduce", "all_gather", "reduce_scatter")
 
 
-def rewind(job: Attempt) -> None:
+def rewind(job: JobLaunch) -> None:
     """A call that one member had not begun is pending in all, and so is what each issued after it."""
     not_begun = [call for member in job.members.values() for call in _queued(member)]
     settled = set()
@@ -33,7 +34,7 @@ def rewind(job: Attempt) -> None:
             not_begun += later
 
 
-def _is_pending_somewhere(job: Attempt, call: Call) -> bool:
+def _is_pending_somewhere(job: JobLaunch, call: Call) -> bool:
     group = call.signature.group
     records = (member.collectives.get(group, {}).get(call.sequence) for member in job.groups[group])
     return call.signature.peer is None and any(record and record.pending for record in records)

@@ -1,4 +1,4 @@
-"""Where a rank's main thread was: read from a stack file, or from the traceback that it died with."""
+"""Where a rank's main thread was."""
 
 import re
 from collections.abc import Sequence
@@ -9,16 +9,8 @@ from faultbox.detect.frames import Frame, frames_in, users_frame
 from faultbox.model.findings import Quote
 
 _READ_BYTES = 64 * 1024
-_SHARED_LOG_BYTES = 1024 * 1024
 _DEEPEST_HANDLER = 40  # A deeper stack may have been cut off above its script.
 _C10D = "distributed_c10d.py"
-_LOST_CONTACT = re.compile(
-    r"Error: .{0,300}(?:Timed out waiting|Connection (?:closed|reset) by|Read error|Broken pipe|[Ss]ocket [Tt]imeout"
-    r"|pair closure|Connection timed out|remote process exited|No route to host|Network is unreachable"
-    r"|communicator was aborted|NCCL operation (?:timed out|failed))"
-    r"|Dist(?:Store|Network)Error"
-)
-_REFUSED = re.compile("ncclInvalidUsage|NCCL communicator: invalid usage")
 _JOINING = {"init_process_group", "_new_process_group_helper", "_create_c10d_store", "_store_based_barrier"}
 _LEAVING = {"destroy_process_group", "_shutdown"}
 # How libraries that bring their own communication, such as BMTrain, BytePS, Horovod and MPI, name what blocks.
@@ -98,45 +90,8 @@ def parse_stack(text: bytes, name: str) -> Stack | None:
     lines = text.decode(errors="replace").split("\n")
     found: dict[Frame, Quote] = {}
     for number, line in enumerate(lines, 1):
-        if frame := _frame(line):
-            found.setdefault(frame, Quote(name, number, line.strip()))
+        if frames := frames_in(line):
+            found.setdefault(frames[0], Quote(name, number, line.strip()))
         elif found and not line.startswith(" "):
             break
     return Stack(list(found), found[own_frame(list(found))]) if found else None
-
-
-class LastTraceback(NamedTuple):
-    stack: Stack
-    lost_contact: bool  # Its error says that a peer did not answer.
-    uncaught: bool  # Known to be. Once a rank has joined, torch tags the traceback that ends it.
-    refused_by_nccl: bool
-
-
-def read_tail(path: Path, size: int = _READ_BYTES) -> tuple[str, int]:
-    """The end of a log, and the number of its first line: 1, or 0 if that is not known."""
-    with path.open("rb") as file:
-        start = file.seek(max(0, path.stat().st_size - size))
-        return file.read(size).decode(errors="replace"), 0 if start else 1
-
-
-def read_traceback(path: Path, name: str, tag: str = "") -> LastTraceback | None:
-    """The last traceback of this log. In a log that ranks share, only lines with the `tag` count.
-
-    Gloo records no sends or receives, and marks a failed collective as it does a finished one. Nothing else tells a
-    rank that gave up waiting from one that raised by itself.
-    """
-    tail, first_line = read_tail(path, _SHARED_LOG_BYTES if tag else _READ_BYTES)
-    tail = "\n".join(line if tag in line else "" for line in tail.split("\n"))
-    before, header, traceback = tail.rpartition("Traceback (most recent call last)")
-    lines = enumerate(traceback.split("\n") if header else (), before.count("\n") + 1)
-    found = {frame: Quote(name, at if first_line else 0, line.strip()) for at, line in lines if (frame := _frame(line))}
-    frames = list(reversed(found))
-    if not frames:
-        return None
-    stack = Stack(frames, found[own_frame(frames)])
-    lost_contact = _LOST_CONTACT.search(traceback) is not None
-    return LastTraceback(stack, lost_contact, before.endswith("]: "), _REFUSED.search(traceback) is not None)
-
-
-def _frame(line: str) -> Frame | None:
-    return next(iter(frames_in(line)), None)

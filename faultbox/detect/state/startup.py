@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from faultbox.detect.job.conclusions import conclude, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Machine
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Machine, finding
 from faultbox.detect.state.interfaces import addresses, parse_address
-from faultbox.model.findings import Finding
-from faultbox.plumbing.text import numbered
 
 WRONG_MASTER = CodedRule(
     "master-differs",
@@ -31,13 +32,13 @@ TOO_FEW = CodedRule(
 )
 
 
-def failed_startup(job: Attempt, link_is_down: bool) -> list[Finding]:
+def failed_startup(job: JobLaunch) -> list[Failure]:
     if job.communicated():
         return []
     started = [machine for machine in job.machines if machine.node.launcher or machine.node.ranks]
     found = [*_never_started(job, started), *_wrong_master(started), *_sizes_differ(job, started)]
     has_met = any(member.calls for member in job.members.values())  # NCCL takes no call before that.
-    if found or has_met or link_is_down:
+    if found or has_met:
         return found
     return _master_silent(started) or _too_few(job, started)
 
@@ -57,12 +58,12 @@ def _names(machines: Sequence[Machine]) -> str:
     return ", ".join(map(str, machines))
 
 
-def _never_started(job: Attempt, started: list[Machine]) -> list[Finding]:
+def _never_started(job: JobLaunch, started: list[Machine]) -> list[Failure]:
     idle = [machine for machine in job.machines if machine not in started]
     if not idle or not started:
         return []
     return [
-        finding(
+        conclude(
             NEVER_STARTED,
             "high",
             f"Nothing was started on {_names(idle)}, and the other nodes waited for it.",
@@ -73,7 +74,7 @@ def _never_started(job: Attempt, started: list[Machine]) -> list[Finding]:
     ]
 
 
-def _wrong_master(machines: list[Machine]) -> list[Finding]:
+def _wrong_master(machines: list[Machine]) -> list[Failure]:
     told = [machine for machine in machines if machine.node.master_address]
     if len(told) < 2:
         return []
@@ -95,7 +96,7 @@ def _wrong_master(machines: list[Machine]) -> list[Finding]:
     first = wrong[0].node
     right = next((machine for machine in told if machine not in wrong), master)
     return [
-        finding(
+        conclude(
             WRONG_MASTER,
             "high",
             f"{_names(wrong)} looked for the master at {_endpoint(wrong[0])}, but it is at {_endpoint(right)}.",
@@ -116,7 +117,7 @@ def _endpoint(machine: Machine) -> str:
     return f"{machine.node.master_address}:{machine.node.master_port}"
 
 
-def _master_silent(machines: list[Machine]) -> list[Finding]:
+def _master_silent(machines: list[Machine]) -> list[Failure]:
     dialling = [
         machine
         for machine in machines
@@ -125,7 +126,7 @@ def _master_silent(machines: list[Machine]) -> list[Finding]:
     if not dialling:
         return []
     return [
-        finding(
+        conclude(
             MASTER_SILENT,
             "medium",
             f"{_names(dialling)} got no answer from the master at {_endpoint(dialling[0])}.",
@@ -145,7 +146,7 @@ def _world_size(machine: Machine) -> int | None:
     return next((size for size in sizes if size != machine.node.world_size), machine.node.world_size)
 
 
-def _sizes_differ(job: Attempt, machines: list[Machine]) -> list[Finding]:
+def _sizes_differ(job: JobLaunch, machines: list[Machine]) -> list[Failure]:
     told = {machine: size for machine in machines if (size := _world_size(machine))}
     votes = Counter(told.values())
     if len(votes) < 2:
@@ -157,7 +158,7 @@ def _sizes_differ(job: Attempt, machines: list[Machine]) -> list[Finding]:
     wrong = [machine for machine in told if told[machine] not in likeliest] if len(likeliest) == 1 else []
     quoted = {size: machine for machine, size in reversed(told.items())}
     return [
-        finding(
+        conclude(
             SIZES_DIFFER,
             "high",
             "The nodes were told different world sizes: "
@@ -170,7 +171,7 @@ def _sizes_differ(job: Attempt, machines: list[Machine]) -> list[Finding]:
     ]
 
 
-def _too_few(job: Attempt, machines: list[Machine]) -> list[Finding]:
+def _too_few(job: JobLaunch, machines: list[Machine]) -> list[Failure]:
     joined = [member for member in job.members.values() if member.process]
     expected = max((_world_size(machine) or 0 for machine in machines), default=0)
     stacks = [stack for member in joined if (stack := member.blocked_at) and stack.joining]
@@ -180,10 +181,10 @@ def _too_few(job: Attempt, machines: list[Machine]) -> list[Finding]:
     if any(member.raised and not member.failed_wait for member in joined):
         return []
     return [
-        finding(
+        conclude(
             TOO_FEW,
             "medium",
-            f"Only {numbered('rank', (member.rank for member in joined))} of {expected} started.",
+            f"Only {named(joined)} of {expected} started.",
             waiting=joined,
             evidence=[machines[0].quote(f"world size: {expected}", '"world_size"'), stacks[0].quote],
             expected=expected,

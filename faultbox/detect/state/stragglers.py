@@ -10,11 +10,12 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
 from faultbox.detect.state.dumps import Call, Group, Signature
-from faultbox.model.findings import Finding
-from faultbox.plumbing.text import numbered
 
 LATE = CodedRule(
     "dump-late-arrivals",
@@ -35,7 +36,7 @@ class Delay(NamedTuple):
     seconds: float
 
 
-def stragglers(job: Attempt) -> list[Finding]:
+def stragglers(job: JobLaunch) -> list[Failure]:
     delays: dict[Member, list[Delay]] = defaultdict(list)
     kept_waiting: set[int] = set()  # The calls, by identity, in which a rank waited for a late one.
     for group, members in job.groups.items():
@@ -151,17 +152,16 @@ def _steps(calls: list[Call]) -> int:
     return min(runs.values()) if len(runs) > 1 else len(calls)
 
 
-def _report(job: Attempt, habits: dict[Member, list[Delay]]) -> Finding:
+def _report(job: JobLaunch, habits: dict[Member, list[Delay]]) -> Failure:
     delays = next(iter(habits.values()))
     seconds = median(delay.seconds for delay in delays)
     op = Counter(delay.call.signature.function for delay in delays).most_common(1)[0][0]
     # In a pipeline a stage may be late because an earlier one was, or by design.
     in_pipeline = any(call.signature.peer is not None for member in habits for call in member.calls)
-    return finding(
+    return conclude(
         LATE,
         "low" if in_pipeline else "medium",
-        f"{numbered('rank', (member.rank for member in habits))} reached {op} about {seconds:.2f} s after the others, "
-        f"in {len(delays)} steps.",
+        f"{named(habits)} reached {op} about {seconds:.2f} s after the others, in {len(delays)} steps.",
         culprits=habits,
         waiting=job.groups[delays[-1].call.signature.group],
         evidence=[

@@ -2,16 +2,18 @@
 
 from itertools import pairwise
 
-from faultbox.detect.state.attempt import Attempt, Member, few, finding
+from faultbox.detect.job.conclusions import conclude, few, named
+from faultbox.detect.job.failures import Failure
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.state.cycles import DEADLOCK
 from faultbox.detect.state.divergence import WENT_ON
 from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.state.waits import Wait, Waits, counterpart
-from faultbox.model.findings import Finding, Quote
-from faultbox.plumbing.text import numbered
+from faultbox.model.findings import Quote
 
 
-def skipped_transfers(job: Attempt, waits: Waits) -> list[Finding]:
+def skipped_transfers(job: JobLaunch, waits: Waits) -> list[Failure]:
     """A rank that got to a collective with fewer sends and receives than usual left out the one that a peer needs."""
     blocked = _blocked(job)
     short = {member: call for member in job.members.values() if blocked and (call := _short_of_transfers(job, member))}
@@ -19,13 +21,13 @@ def skipped_transfers(job: Attempt, waits: Waits) -> list[Finding]:
         return []
     op = counterpart(blocked[0].blocked_transfer or "")
     return [
-        finding(
+        conclude(
             WENT_ON,
             "medium",
-            f"{numbered('rank', (member.rank for member in short))} skipped a {op} that "
-            f"{numbered('rank', (member.rank for member in blocked))} waited for.",
+            f"{named(short)} skipped a {op} that {named(blocked)} waited for.",
+            basis="deduced",
             culprits=short,
-            waiting=waits.held_up_by(short),
+            waiting=waits.held_up,
             evidence=[
                 *(one.quote_call(short[one], "made fewer sends and receives than usual before") for one in few(short)),
                 *_quotes(blocked),
@@ -35,7 +37,7 @@ def skipped_transfers(job: Attempt, waits: Waits) -> list[Finding]:
     ]
 
 
-def went_on_to_a_transfer(job: Attempt, waits: Waits) -> list[Finding]:
+def went_on_to_a_transfer(job: JobLaunch, waits: Waits) -> list[Failure]:
     """A rank whose send or receive lies beyond the collective that all its peers wait in has gone past that call."""
     blocked = _blocked(job)
     skipped = [wait for wait in waits.all if wait.absent == blocked and all(_beyond(one, wait) for one in blocked)]
@@ -43,14 +45,15 @@ def went_on_to_a_transfer(job: Attempt, waits: Waits) -> list[Finding]:
         return []
     call, waiters, _ = skipped[0]
     return [
-        finding(
+        conclude(
             WENT_ON,
             "medium",
-            f"{numbered('rank', (member.rank for member in blocked))} skipped the {call.signature.function} that "
-            f"{numbered('rank', (member.rank for member in waiters))} waited in, and went on to "
+            f"{named(blocked)} skipped the {call.signature.function} that "
+            f"{named(waiters)} waited in, and went on to "
             f"{blocked[0].blocked_transfer}.",
+            basis="deduced",
             culprits=blocked,
-            waiting=waits.held_up_by(blocked),
+            waiting=waits.held_up,
             evidence=[*_quotes(blocked), waiters[0].quote_call(call, "waited in")],
             op=call.signature.function,
             group=call.signature.group.name,
@@ -68,7 +71,7 @@ def _beyond(member: Member, wait: Wait) -> bool:
     return bool(last and due) and (last <= due < here or here < last <= due)
 
 
-def blocked_transfers(job: Attempt, waits: Waits) -> list[Finding]:
+def blocked_transfers(job: JobLaunch, waits: Waits) -> list[Failure]:
     """When every rank is seen to wait, those in a send or receive can only be waiting for one of the others."""
     blocked = _blocked(job)
     if not blocked or not all(map(waits.is_waiting, job.members.values())):
@@ -80,19 +83,20 @@ def blocked_transfers(job: Attempt, waits: Waits) -> list[Finding]:
         return []
     places = [f"rank {member.rank} in {member.blocked_transfer or 'a collective'}" for member in few(cycle)]
     return [
-        finding(
+        conclude(
             DEADLOCK,
             "medium",
             f"Every rank waits for another: {', '.join(places)}. Gloo does not record whom a send or receive is for.",
+            basis="inferred",
             culprits=cycle,
-            waiting=waits.held_up_by(cycle),
+            waiting=waits.held_up,
             evidence=_quotes(cycle),
             cycle=[member.rank for member in cycle],
         )
     ]
 
 
-def _blocked(job: Attempt) -> list[Member]:
+def _blocked(job: JobLaunch) -> list[Member]:
     return [member for member in job.members.values() if member.blocked_transfer and not member.pending]
 
 
@@ -100,7 +104,7 @@ def _quotes(members: list[Member]) -> list[Quote]:
     return [stack.quote for member in few(members) if (stack := member.blocked_at)]
 
 
-def _short_of_transfers(job: Attempt, member: Member) -> Call | None:
+def _short_of_transfers(job: JobLaunch, member: Member) -> Call | None:
     for group in member.collectives:
         *earlier, (last, count) = _transfer_counts(member, group)
         if not earlier and group.backend == "gloo":  # In the first step, the same line in other groups must serve.

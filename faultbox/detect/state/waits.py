@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from faultbox.detect.state.attempt import Attempt, Member
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.detect.state.dumps import Call, Group
 from faultbox.model.signals import SIGABRT
 
@@ -23,9 +24,9 @@ class Wait(NamedTuple):
 
 
 class Waits:
-    def __init__(self, job: Attempt, out_of_step: Mapping[Group, int]) -> None:
+    def __init__(self, job: JobLaunch, out_of_step: Mapping[Group, int]) -> None:
         """From the number at which a group is `out_of_step`, order means nothing: its ranks just count as waiting."""
-        self.job = job
+        self.job, self.out_of_step = job, out_of_step
         self._open = {member: _open_calls(member) for member in job.members.values()}
         self.all = [
             wait
@@ -51,26 +52,25 @@ class Waits:
     def is_waiting(self, member: Member) -> bool:
         if member in self._entangled or member.pending or member.blocked_at:
             return True
+        if not member.dumps and member.sighting and member.sighting.timed_out:
+            return True
         # A rank that left no dump may have been in the call, so its absence alone does not show that others wait.
         return any(other.dumps or not member.process for wait in self.waiting.get(member, ()) for other in wait.absent)
 
     def raised_by_itself(self, member: Member) -> bool:
         """Whether it ended with an error of its own, which only its log can explain."""
-        if not member.raised or member.failed_wait:
+        if not member.raised or member.lost_contact:
             return False
         if member.pending and member.exit_code == -SIGABRT:
             return False  # The watchdog aborted its call, and it then tripped over what that left behind.
-        if member.stack and member.stack.reporting_error and not member.traceback:
+        if member.stack and member.stack.reporting_error and not member.raised_at:
             return not self.is_waiting(member) and member not in self.awaited  # Ended before it could say.
         return bool(member.process and member.process.log) or not self.is_waiting(member)
 
-    def held_up_by(self, culprits: Collection[Member]) -> list[Member]:
-        """The ranks that wait, for these or for each other."""
-        return [
-            member
-            for member in self.job.members.values()
-            if member not in culprits and (member in self.waiting or self.is_waiting(member))
-        ]
+    @cached_property
+    def held_up(self) -> list[Member]:
+        """The ranks that wait, for a culprit or for each other."""
+        return [member for member in self.job.members.values() if member in self.waiting or self.is_waiting(member)]
 
     def _collectives(self, group: Group, members: list[Member]) -> list[Wait]:
         inside = [

@@ -3,16 +3,20 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal
 
 from faultbox.detect.records.folding import shape_of
 from faultbox.detect.timelines.log import Log, Remark
 from faultbox.detect.timelines.tracebacks import HEADER, Tracebacks
-from faultbox.detect.timelines.writers import Writers, pid_of
+from faultbox.detect.timelines.writers import RANK_IN_WORDS, Writers, pid_of
 
 STEPS_TO_RECOVER = 3  # Fewer can be output that other ranks had buffered.
-LAST_LINES = 3
+STEPS_OF_ALL_RANKS = 10  # No rank gets so far ahead of a dead one, so the whole job is at work.
+LAST_LINES = 3  # Of a log. What is among them was not followed by more work.
+_ENOUGH_STEPS = 200  # No question about a stretch of the log needs more.
+_NEWS_REACH = 500  # Lines after an error, in which to look for signs that a job with no steps went on.
+_NEWS_SECONDS, _NEWS_SHAPES = 10, 5  # So many moments and different lines are more than its shutting down prints.
+_LAST_CLAIMS = 8  # Earlier claims to be done were of some part of the work.
+_NEARLY_ALL = 0.9  # Of its steps. A job prints only every so many.
 END = 1 << 62
 
 _COUNTER = re.compile(r"(?<![\d/.])(\d{1,9}) ?/ ?(\d{1,9})(?![\d/.])")
@@ -34,13 +38,35 @@ class Course:
         lines = {mark.line.order: mark for mark in self._log.marks("steps") if not _NO_WORK.search(mark.line.text)}
         steps: list[Remark] = []
         for mark in lines.values():
-            if not (steps and _BAR.search(mark.line.text) and _counter(mark) == _counter(steps[-1]) is not None):
+            if not (
+                steps
+                and _BAR.search(mark.line.text)
+                and counter_in(mark.line.text) == counter_in(steps[-1].line.text) is not None
+            ):
                 steps.append(mark)
         return steps
 
     def steps_between(self, begin: int, end: int = END) -> list[Remark]:
-        first, last = (bisect_right(self.steps, at, key=lambda mark: mark.position) for at in (begin, end))
-        return self.steps[first : min(last, first + 200)]
+        return between(self.steps, begin, end, _ENOUGH_STEPS)
+
+    def begins_anew(self, begin: int, end: int) -> bool:
+        """Whether the job was started, or got to work again, in between."""
+        return bool(
+            between(self._log.marks("starts"), begin, end, 1)
+            or self.steps_between(begin, end)[STEPS_OF_ALL_RANKS - 1 :]
+        )
+
+    def last_steps(self) -> list[Remark]:
+        """Each writer's last, before each failure and at the end."""
+
+        def writer(step: Remark) -> tuple[object, ...]:
+            return step.line.origin, *RANK_IN_WORDS.findall(step.line.text), self.next_failure(step.position)
+
+        return sorted({writer(step): step for step in self.steps}.values(), key=lambda step: step.position)
+
+    def is_saving_at(self, position: int) -> bool:
+        saves = between(self._log.marks("saves"), -1, position)[-1:]
+        return any(not self.steps_between(save.position, position - 1) for save in saves)
 
     @cached_property
     def _certain_failures(self) -> list[int]:
@@ -52,14 +78,9 @@ class Course:
         index = bisect_right(self._certain_failures, position)
         return self._certain_failures[index] if index < len(self._certain_failures) else END
 
-    def works_on_after(self, position: int) -> bool:
-        return len(self.steps_between(position, self.next_failure(position))) >= STEPS_TO_RECOVER
-
     def is_outlived(self, offset: int) -> bool:
-        """Whether the job went on past an error that may have been caught. Of its own process, less is asked."""
+        """Whether the job went on past an error that may have been caught, by other signs than a run of steps."""
         position, origin = self._log.position(offset), self._log.line_at(offset).origin
-        if self.works_on_after(position):
-            return True
         if self.next_failure(position) != END:
             return False
         done = [mark.position for mark in self._log.marks("done")]
@@ -75,16 +96,24 @@ class Course:
         """For a job that prints no steps: its clock goes on, with news. One that hangs only repeats itself."""
         first = self._log.order_at(position) + 1
         later = [
-            line for line in self._log.in_order[first : first + 500] if line.time and not _TROUBLE.search(line.raw)
+            line
+            for line in self._log.in_order[first : first + _NEWS_REACH]
+            if line.time and not _TROUBLE.search(line.raw)
         ]
         seconds = {line.time[:10]: shape_of(line.text.encode(errors="replace")) for line in later}
-        return len(seconds) >= 10 and len(set(seconds.values())) >= 5
+        return len(seconds) >= _NEWS_SECONDS and len(set(seconds.values())) >= _NEWS_SHAPES
 
     @cached_property
     def _last_failure(self) -> int:
         doubtful = (one.start for one in reversed(self._tracebacks.all) if one.outcome == "unknown")
-        fatal = (self._log.position(start) for start in doubtful if not self.is_outlived(start))
+        fatal = (self._log.position(start) for start in doubtful if not self._is_survived(start))
         return max([*self._certain_failures[-1:], *fatal], default=-1)
+
+    def _is_survived(self, offset: int) -> bool:
+        position = self._log.position(offset)
+        return len(self.steps_between(position, self.next_failure(position))) >= STEPS_TO_RECOVER or self.is_outlived(
+            offset
+        )
 
     def fails_after(self, position: int) -> bool:
         return self._last_failure > position
@@ -109,18 +138,13 @@ class Course:
     def work_done(self) -> list[Remark]:
         """A script's own word for it counts only if the job's last count of steps had reached its end."""
         claims = self._log.marks("says_done")
-        believed = [claim for claim in claims[-8:] if not self._stops_short(claim.position)]
+        believed = [claim for claim in claims[-_LAST_CLAIMS:] if not self._stops_short(claim.position)]
         return sorted([*self._log.marks("done"), *believed], key=lambda mark: mark.position)
 
     def _stops_short(self, position: int) -> bool:
         index = bisect_right(self.steps, position, key=lambda mark: mark.position)
-        counter = _counter(self.steps[index - 1]) if index else None
-        return counter is not None and counter[0] < 0.9 * counter[1] - 1
-
-    @property
-    def progress(self) -> Literal["none", "some", "all"]:
-        counter = _counter(self.steps[-1]) if self.steps else None
-        return "none" if not self.steps else "all" if counter and counter[0] == counter[1] else "some"
+        counter = counter_in(self.steps[index - 1].line.text) if index else None
+        return counter is not None and counter[0] < _NEARLY_ALL * counter[1] - 1
 
     def launchers_succeeded(self, since: int) -> bool | None:
         """None if no launcher says."""
@@ -141,12 +165,14 @@ class Course:
         begun = [mark for mark in self._log.marks("begins") if mark.position > done and self.ends_at(mark.position)]
         return not begun and len(more) < STEPS_TO_RECOVER and not (self.steps_between(done) and self._stops_short(END))
 
-    def gaps_after_failures(self) -> list[tuple[Remark, int]]:
-        """Each place where a launcher gave up or restarted, and how far it is to the next."""
-        closings = sorted([*self._log.marks("fails"), *self._log.marks("restarts")], key=lambda mark: mark.position)
-        return [(one, other.position) for one, other in pairwise(closings)] + [(one, END) for one in closings[-1:]]
+
+def between(marks: list[Remark], begin: int, end: int = END, most: int = END) -> list[Remark]:
+    """Those after `begin`, and up to `end`."""
+    first, last = (bisect_right(marks, at, key=lambda mark: mark.position) for at in (begin, end))
+    return marks[first : min(last, first + most)]
 
 
-def _counter(step: Remark) -> tuple[int, int] | None:
-    match = _COUNTER.search(step.line.text)
+def counter_in(text: str) -> tuple[int, int] | None:
+    """The 3 and the 9 of `step 3/9`."""
+    match = _COUNTER.search(text)
     return (int(match[1]), int(match[2])) if match else None

@@ -23,7 +23,11 @@ class JobLog(NamedTuple):
 
 def words_to_keep(keywords: frozenset[str], traces: frozenset[str] = frozenset()) -> Words:
     """Of a large log, the lines with these `keywords` are kept, and the last with `traces`."""
-    telling = keywords | tracebacks.KEYWORDS | keywords_for(but=("steps", "lives", "begins", "epilogue", "relays"))
+    telling = (
+        keywords
+        | tracebacks.KEYWORDS
+        | keywords_for(but=("steps", "lives", "has_joined", "begins", "saves", "epilogue", "relays"))
+    )
     return Words(telling, keywords_for("steps", "lives"), traces)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from faultbox.detect.dialects import tags
+from faultbox.detect.dialects import is_within, tags
 from faultbox.detect.events.facts import rank_list
 from faultbox.detect.timelines.log import Log, Remark
 from faultbox.detect.timelines.tracebacks import Tracebacks
@@ -18,6 +18,8 @@ REPORT_REACH = 20_000  # The longest traceback that a launcher's report of one r
 _END_OF_REPORT = re.compile(r"={20}|-{20}|^\[\d+\]:$|(?<!Original )Traceback \(most recent call last\)", re.MULTILINE)
 _RANK_IN_NAME = re.compile(r"(?<![a-z])(?<!local_)(?<!node_)(?:rank|task)[-_.]?(\d{1,9})", re.IGNORECASE)
 LATER_NODE = re.compile(r"worker|[1-9]\d*$|-[1-9]\d*-\w{5}$")  # A task, pod or host that need not be the first.
+RANK_IN_WORDS = re.compile(r"(?i)^\W{0,2}rank[ =:]{0,2}(\d{1,7})\b")
+_NODE_FOLDER = re.compile(r"(?:^|/)node(0|[1-9]\d{0,5})/[^/]+$")
 _TORCHRUN_LOG_DIR = re.compile(r"attempt_\d+/(\d{1,9})/(?:std(?:out|err)\.log|error\.json)$")
 
 Clues = dict[str, Any]  # By the names of the dialects' groups.
@@ -35,19 +37,19 @@ class Writer(NamedTuple):
 def writer_from_name(name: str) -> Writer:
     if match := _TORCHRUN_LOG_DIR.search(name):
         return Writer(local_rank=int(match[1]))
-    ranks = _RANK_IN_NAME.findall("/".join(name.split("/")[-2:]))
-    return Writer(rank=int(ranks[-1])) if ranks else Writer()
+    ranks, node = _RANK_IN_NAME.findall("/".join(name.split("/")[-2:])), _NODE_FOLDER.search(name)
+    return Writer(int(ranks[-1]) if ranks else None, node=int(node[1]) if node else None)
 
 
-def attempt_from_name(name: str) -> int:
-    return int(["0", *re.findall(r"attempt_?(\d{1,9})", name)][-1])
+def attempt_from_name(name: str) -> int | None:
+    return next(map(int, reversed(re.findall(r"attempt_?(\d{1,9})", name))), None)
 
 
 class Writers:
     """The writers of one log. `owner` is what its name or its node's record says of the whole file."""
 
     def __init__(self, log: Log, tracebacks: Tracebacks, owner: Writer, node: Node | None) -> None:
-        self._log, self._tracebacks, self._owner = log, tracebacks, owner
+        self._log, self._tracebacks, self.owner = log, tracebacks, owner
         self.joins = [(mark, self.clues_at(mark.offset) | _typed(mark.groups)) for mark in log.marks("joins")]
         self.exits: list[tuple[Remark, Clues]] = [
             (mark, {"source": mark.line.origin.source} | _typed(mark.groups)) for mark in log.marks("exits")
@@ -60,9 +62,15 @@ class Writers:
 
     @cached_property
     def world_size(self) -> int | None:
+        return self.world_size_between(-1, 1 << 62)
+
+    def world_size_between(self, begin: int, end: int) -> int | None:
         """A group of the job may be smaller, so it is the largest that anything reports."""
-        sizes = (max(one.get("world", 0), one.get("size", 0), one.get("peers", -1) + 1) for _, one in self.joins)
-        return max(sizes, default=0) or None
+        said = (one for mark, one in self.joins if begin <= mark.position < end)
+        return (
+            max((max(one.get("world", 0), one.get("size", 0), one.get("peers", -1) + 1) for one in said), default=0)
+            or None
+        )
 
     def clues_at(self, offset: int) -> Clues:
         origin = self._log.line_at(offset).origin
@@ -75,8 +83,8 @@ class Writers:
 
     def at(self, offset: int, named: Mapping[str, int] | None = None) -> Writer:
         """Who wrote the text at `offset`, or whom it is about if it is `named` by a pid or some number."""
-        if self._owner.rank is not None:
-            return self._owner
+        if self.owner.rank is not None:
+            return self.owner
         clues = self.clues_at(offset)
         if named:
             kept = ("source", "host") if "spawned" not in named else ("source", "host", "task")
@@ -85,18 +93,30 @@ class Writers:
             clues |= self._header_tags(offset) or self._quoted_at(offset)
         return self._identify(clues)
 
-    def exited_with_an_error(self, sources: set[str], after: int) -> list[Writer]:
+    def of_line(self, offset: int) -> Writer:
+        """A line of progress that has no tag often says whose it is in its own words."""
+        who, said = self.at(offset), RANK_IN_WORDS.search(self._log.line_at(offset).text)
+        return who._replace(rank=int(said[1])) if said and who.rank is None else who
+
+    def are_two(self, offset: int, other: int) -> bool:
+        """Whether different processes are known to have written there."""
+        ranks = self.at(offset).rank, self.of_line(other).rank
+        if None not in ranks:
+            return ranks[0] != ranks[1]
+        one, two = (self._log.line_at(at).origin for at in (offset, other))
+        return bool(one.process and two.process) and one[:2] != two[:2]
+
+    def exited_with_an_error(self, source: str, begin: int, end: int) -> list[Writer]:
         """Those whose status, as the launcher reports it, is that of an exception and not of a signal."""
-        outer = {"/".join(source.split("/")[:depth]) for source in sources for depth in range(3)}
-        later = (clues for mark, clues in self.exits if mark.position > after and clues["source"] in outer)
+        later = (one for mark, one in self.exits if begin < mark.position < end and is_within(source, one["source"]))
         failed = (clues for clues in later if 0 < clues.get("code", 0) < 128 and "rank" in clues)
         return list(map(self._identify, failed))
 
     def _identify(self, clues: Clues) -> Writer:
-        local_rank = clues.get("local_rank", self._owner.local_rank)
+        local_rank = clues.get("local_rank", self.owner.local_rank)
         if local_rank is None:
-            local_rank = _first(clues.get("spawned"), self._look_up("local_rank", clues, "pid"))
-        rank = _first(
+            local_rank = first_known(clues.get("spawned"), self._look_up("local_rank", clues, "pid"))
+        rank = first_known(
             clues.get("rank"),
             self._look_up("rank", clues, "pid"),
             self._look_up("rank", clues | {"local_rank": local_rank}, "local_rank"),
@@ -104,15 +124,15 @@ class Writers:
             clues.get("task") if self._tasks_are_ranks else None,
             clues.get("member"),  # ProcessGroupNCCL counts within a group, which is the world unless it says otherwise.
         )
-        host = self._owner.host or clues.get("host") or self._table("host", "rank").get((rank,))
-        return Writer(rank, local_rank, self._owner.node, host or self._table("host", "task").get((clues.get("task"),)))
+        host = self.owner.host or clues.get("host") or self._table("host", "rank").get((rank,))
+        return Writer(rank, local_rank, self.owner.node, host or self._table("host", "task").get((clues.get("task"),)))
 
     def _look_up(self, wanted: str, clues: Clues, key: str) -> Any:
         """Each node numbers its own processes, so a number is looked up where it was printed."""
         if clues.get(key) is None:
             return None
         on_host = self._table(wanted, key, "host").get((clues[key], clues.get("host")))
-        return _first(on_host, self._table(wanted, key, "source").get((clues[key], clues.get("source", ""))))
+        return first_known(on_host, self._table(wanted, key, "source").get((clues[key], clues.get("source", ""))))
 
     def _table(self, wanted: str, *keys: str) -> dict[tuple[Any, ...], Any]:
         """What is known of all processes, where it has only one answer."""
@@ -144,7 +164,7 @@ class Writers:
         sources = {line.origin.source for line in self._log.lines} - {""}
         hosts = {one.get("host") for _, one in self.joins} - {None}
         is_spread = len(sources) > 1 or len(hosts) > 1 or any(map(LATER_NODE.search, sources))
-        return not is_spread and not self._owner.node and all(one.get("nodes", 1) <= 1 for _, one in self.joins)
+        return not is_spread and not self.owner.node and all(one.get("nodes", 1) <= 1 for _, one in self.joins)
 
     @cached_property
     def _tasks_are_ranks(self) -> bool:
@@ -184,5 +204,5 @@ def _typed(groups: Mapping[str, str | None]) -> Clues:
     }
 
 
-def _first(*guesses: Any) -> Any:
+def first_known(*guesses: Any) -> Any:
     return next((guess for guess in guesses if guess is not None), None)

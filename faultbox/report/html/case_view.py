@@ -8,16 +8,17 @@ from pathlib import Path
 from faultbox.bundle.records import Injection, Result
 from faultbox.bundle.store import Bundle
 from faultbox.detect.inputs import STDIN, Inputs, gather
-from faultbox.detect.launches import launches as launches_in
-from faultbox.detect.state.assemble import Assembler
-from faultbox.detect.state.attempt import Attempt
-from faultbox.model.findings import Finding, Quote
+from faultbox.detect.job.from_records import Assembler
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.requeues import by_requeue
+from faultbox.model.findings import Account, Finding, Quote
 from faultbox.plumbing import yamlfile
 from faultbox.plumbing.errors import InputError
 from faultbox.report.html.excerpts import QuotedLines, read_excerpt
 from faultbox.report.html.timeline import Timeline, timelines
 
 MAX_FINDINGS = 20
+MAX_ACCOUNTS = 60
 MAX_LAUNCHES = 4
 QUOTES_SHOWN = {"cause": 8, "consequence": 3, "warning": 3}
 
@@ -28,12 +29,17 @@ class CaseView:
     findings: Sequence[Finding]
     findings_left_out: int = 0
     description: str = ""
+    explanation: Sequence[Account] = ()
     injections: list[Injection] = field(default_factory=list)
     timelines: list[Timeline] = field(default_factory=list)
     excerpts: dict[str, QuotedLines] = field(default_factory=dict)  # By the name that quotes give the file.
 
     def quotes(self, finding: Finding) -> list[Quote]:
         return finding.evidence[: QUOTES_SHOWN[finding.role]]
+
+    def following(self, index: int | None) -> list[tuple[int, Account]]:
+        """The accounts that follow from the one at `index`, or from none."""
+        return [(at, one) for at, one in enumerate(self.explanation[:MAX_ACCOUNTS]) if one.follows == index]
 
     def anchor(self, quote: Quote) -> str | None:
         excerpt = self.excerpts.get(quote.file)
@@ -50,7 +56,7 @@ def case_of_bundle(id: str, result: Result) -> CaseView:
         scenario = yamlfile.load(bundle.scenario_file).data
         description = str(scenario.get("description") or "") if isinstance(scenario, dict) else ""
     case = case_of_paths(id, result.findings, [bundle.evidence], injections)
-    case.description = description
+    case.description, case.explanation = description, result.explanation
     return case
 
 
@@ -60,8 +66,8 @@ def case_of_paths(
     case = CaseView(id, findings[:MAX_FINDINGS], len(findings[MAX_FINDINGS:]), injections=list(injections))
     with ExitStack() as cleanup, suppress(InputError):
         inputs = gather(paths, cleanup)
-        latest = launches_in(inputs)[-1]  # As the answer is.
-        launches = Assembler(inputs.label).launches(latest.nodes, latest.dumps)
+        latest = by_requeue(inputs)[-1]  # As the answer is.
+        launches = Assembler(inputs.label).jobs(latest.nodes, latest.dumps)
         if inputs.logs and not inputs.nodes:  # Dumps that no finding cites may have been set aside as another job's.
             launches = [attempts for attempts in launches if _findings_about(attempts, case.findings)]
         for attempts in launches[:MAX_LAUNCHES]:
@@ -78,7 +84,7 @@ def case_of_paths(
     return case
 
 
-def _findings_about(attempts: Sequence[Attempt], findings: Sequence[Finding]) -> list[Finding]:
+def _findings_about(attempts: Sequence[JobLaunch], findings: Sequence[Finding]) -> list[Finding]:
     dumps = {name for job in attempts for member in job.members.values() for name in member.dumps.values()}
     return [finding for finding in findings if any(quote.file in dumps for quote in finding.evidence)]
 

@@ -36,6 +36,7 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
 def write_diagnosis(path: Path, diagnosis: Diagnosis, inputs: Sequence[Path]) -> None:
     """`inputs` are the paths that were diagnosed. What came through a pipe is quoted without the lines around it."""
     case = case_of_paths("job", diagnosis.findings, inputs)
+    case.explanation = diagnosis.explanation
     _write(path, "diagnosis.html", diagnosis=diagnosis, case=case, inputs=[each.as_posix() for each in inputs])
 
 

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from faultbox.bundle.records import Injection
-from faultbox.detect.state.attempt import Attempt, Member
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Member
 from faultbox.model.evidence import Process
 from faultbox.model.findings import Finding
 from faultbox.model.signals import SIGNAL_NAMES
@@ -90,7 +91,7 @@ class Timeline(NamedTuple):
 
 
 def timelines(
-    attempts: Sequence[Attempt], findings: Sequence[Finding], injections: Sequence[Injection]
+    attempts: Sequence[JobLaunch], findings: Sequence[Finding], injections: Sequence[Injection]
 ) -> list[Timeline]:
     """One for each attempt of a launch. A finding belongs to the last, unless it names another."""
     last = len(attempts) - 1
@@ -111,7 +112,7 @@ def _blames(finding: Finding) -> bool:
     return finding.role == "cause" or (finding.role == "warning" and bool(finding.ranks))
 
 
-def _timeline(job: Attempt, attempt: int | None, findings: list[Finding], injections: list[Injection]) -> Timeline:
+def _timeline(job: JobLaunch, attempt: int | None, findings: list[Finding], injections: list[Injection]) -> Timeline:
     every_column = align({rank: member.calls[-4 * MAX_COLUMNS :] for rank, member in job.members.items()})
     columns = every_column[-MAX_COLUMNS:]
     starts = [min(call.issued_at for call in column.calls.values()) for column in columns]
@@ -155,7 +156,7 @@ def _lane(member: Member, columns: list[Column], findings: list[Finding], arrows
     return TimelineLane([member.rank], index, node.host if node else "", cells, state.lstrip(", "), role, note)
 
 
-def _lanes_of_empty_nodes(job: Attempt, width: int, findings: list[Finding]) -> Iterator[TimelineLane]:
+def _lanes_of_empty_nodes(job: JobLaunch, width: int, findings: list[Finding]) -> Iterator[TimelineLane]:
     occupied = {member.machine for member in job.members.values()}
     for node in (machine.node for machine in job.machines if machine not in occupied):
         blamed = ", ".join(dict.fromkeys(finding.kind for finding in findings if node.node in finding.nodes))

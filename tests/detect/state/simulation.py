@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from faultbox.detect.state import examine, is_dump
-from faultbox.model.evidence import NODE_FILE, Interface, Node, Process, Rank, read_node, write_node
+from faultbox import detect
+from faultbox.model.evidence import Interface, Node, Process, Rank, write_node
 from faultbox.model.findings import Finding
 
 C10D = "/env/site-packages/torch/distributed/distributed_c10d.py"
@@ -198,9 +198,9 @@ def _write_rank(home: Path, rank: int, fields: dict[str, Any]) -> Rank:
 
 
 def examine_folder(folder: Path) -> tuple[list[Finding], list[str]]:
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    nodes = {path: read_node(path) for path in files if path.name == NODE_FILE}
-    return examine(nodes, list(filter(is_dump, files)), lambda path: path.relative_to(folder).as_posix())
+    """Without the consequences."""
+    diagnosis = detect.diagnose([folder])
+    return [one for one in diagnosis.findings if one.role != "consequence"], diagnosis.problems
 
 
 def findings(folder: Path) -> list[Finding]:

@@ -135,16 +135,35 @@ def test_independent_culprits_are_each_reported(tmp_path):
     simulation = job(6, {0: early, 2: early, 5: without(ddp(), "barrier", 3)})
     ends = {0: idling(), 2: {"state": "stopped", "exit_code": None, "dump": None}}
     assert sorted(blamed(simulation.write_evidence(tmp_path, ends=ends))) == [
-        ("rank-stalled", [0]),
-        ("rank-stalled", [2]),
+        ("rank-stalled", [0, 2]),
         ("skipped-collective", [5]),
     ]
 
 
-def test_a_rank_that_raised_is_left_to_its_log_and_so_is_the_sibling_cut_short(tmp_path):
+def test_a_rank_that_raised_is_the_cause_and_not_the_sibling_cut_short(tmp_path):
     early = until(ddp(), "barrier", 3)
     ends = {0: ended(1, 1, log=RAISED), 1: idling() | ended(-15, 1.1)}
-    assert findings(job(4, {0: early, 1: early}).write_evidence(tmp_path, ends=ends)) == []
+    assert blamed(job(4, {0: early, 1: early}).write_evidence(tmp_path, ends=ends)) == [("user-exception", [0])]
+
+
+def test_so_is_one_that_left_only_its_exit_status(tmp_path):
+    early = until(ddp(), "barrier", 3)
+    ends = {0: ended(3, 1), 1: idling() | ended(-15, 1.1)}
+    [finding] = findings(job(4, {0: early, 1: early}).write_evidence(tmp_path, ends=ends))
+    assert (finding.rule, finding.ranks, finding.facts) == ("exit-status", [0], {"exit_code": 3})
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_skipped_backward_that_meets_the_first_barrier(tmp_path, size):
+    steps = [Op("all_reduce", 11, 20)] * 4
+    simulation = Simulation(
+        [[*steps[: 3 if rank == 1 else 4], Op("barrier", 31)] for rank in range(size)], backend="nccl"
+    )
+    ends = {rank: {"dump": simulation.dump(rank)} for rank in range(size)}
+    for entry in (entry for end in ends.values() for entry in end["dump"]["entries"]):
+        if "barrier" not in entry["profiling_name"]:
+            entry["frames"] = []  # Autograd's thread has no Python stack.
+    assert blamed(simulation.write_evidence(tmp_path, ends=ends)) == [("skipped-collective", [1])]
 
 
 @pytest.mark.parametrize("end", [ended(-15, 1.1), {"state": "running", "exit_code": None}])

@@ -9,8 +9,7 @@ import sys
 
 import pytest
 
-from faultbox.detect.state import is_dump
-from faultbox.detect.state.dumps import read_dump
+from faultbox.detect.state.dumps import is_dump, read_dump
 from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.errors import InputError
 from tests.detect.state.simulation import Simulation, blamed, ddp, examine_folder, until, without

@@ -73,11 +73,14 @@ rules:
     often_caught: true
     patterns:
       - '(?:CUDA|HIP|XPU|NPU) out of memory(?:\. (?:\w+ t|T)ried to allocate (?P<size>[\d.]+ \w+))?'
-      - '(?i)(?:cuda|hip)(?: runtime)? (?:error|failure|call)[^\n]{0,60}?\s?out of memory'
+      - '(?i)(?:cuda|hip)(?: runtime|Error)? (?:error|failure|call)[^\n]{0,60}?\s?out of memory'
       - '(?:error=2 :|runtime error \(2\) :) out of memory'
       - 'CUDA_ERROR_OUT_OF_MEMORY'
       - 'torch\.(?:cuda\.)?OutOfMemoryError: (?:Allocation on device|Out of memory)'
-      - '(?:that can be stored in|is larger than the available) KV cache'
+      - 'that can be stored in KV cache'
+      - '(?:\((?P<size>[\d.]+ \w+) KV cache is needed, which )?is larger than the available KV cache(?: memory \((?P<free>[\d.]+ \w+))?'
+      - 'HSA_STATUS_ERROR_OUT_OF_RESOURCES(?:[^\n]{0,400}Available Free mem ?: (?P<free>\d+ \w+))?'
+      - 'hipErrorOutOfMemory'
       - 'Not enough memory\. Please try to increase --mem-fraction-static'
       - 'cudaErrorMemoryAllocation'
       - 'CU(?:BLAS|DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED'
@@ -86,7 +89,8 @@ rules:
       - 'Free memory on device [^\n]{0,60}is less than desired GPU memory utilization'
       - 'ResourceExhaustedError[^\n]{0,40}OOM when allocating'
     unless: ['Search for .?cudaError', 'cudaGetDeviceCount', 'more than 1EB']
-    explanation: A GPU allocation failed (size {size|not given}).
+    details: ['of which (?P<free>[\d.]+ \w+) is free']
+    explanation: A GPU had {free|too little memory} free, for an allocation of {size|a size that the log does not give}.
     advice: >-
       Check with nvidia-smi that no other process or rank uses that GPU; torch.load without map_location puts every
       rank on GPU 0. Then lower the batch size, checkpoint activations, or shard the model.

@@ -105,6 +105,18 @@ rules:
       match: ["a:9:9 [0] transport/p2p.cc:290 NCCL WARN Cuda failure 217 'peer access is not supported between these two devices'"]
       no_match: ['a:9:9 [0] NCCL INFO P2P is disabled between connected GPUs 1 and 0.']
 
+  - id: gpu-ipc-failed
+    kind: gpu-topology
+    blames: node
+    patterns: ['NCCL WARN (?P<call>(?:hip|cuda)Ipc(?:Get|Open)MemHandle) failed']
+    explanation: The ranks of this node cannot share GPU memory with each other ({call} failed).
+    advice: >-
+      On ROCm, HSA_ENABLE_IPC_MODE_LEGACY must fit the driver, and some images set it: try 0, or unset it. In containers,
+      ranks must share their IPC and PID namespaces. NCCL_P2P_DISABLE=1 goes round it, at a cost in speed.
+    examples:
+      match: ['a:9:9 [0] transport/p2p.cc:256 NCCL WARN hipIpcGetMemHandle failed : invalid argument']
+      no_match: ['a:9:9 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/IPC']
+
   - id: nvlink-setup-failed
     kind: gpu-topology
     blames: node

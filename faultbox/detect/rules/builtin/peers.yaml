@@ -71,6 +71,23 @@ rules:
       match: ['[rank3]:[W TCPStore.cpp:125] [c10d] recvValue failed on SocketImpl(fd=30, addr=[a]:4410, remote=[b]:29500): Connection reset by peer']
       no_match: ['[I TCPStore.cpp:312] [c10d - debug] TCP client connected to host b:29500']
 
+  - id: node-failed
+    kind: peer-lost
+    confidence: medium
+    blames: nobody
+    patterns: ['DUE TO NODE FAILURE', 'srun: error: Node failure on (?P<failed_node>\S+)']
+    details: ['srun: error: Node failure on (?P<failed_node>\S+)']
+    explanation: Slurm ended the job, since a node failed ({failed_node|it does not say which}).
+    advice: >-
+      `sacct -j JOB -o NodeList,State` and `sinfo -R` show which node failed, and why. Requeue the job, and resume from a
+      checkpoint.
+    examples:
+      match:
+        - 'slurmstepd: error: *** JOB 7 ON gpu1 CANCELLED AT 2026-01-02T03:04:05 DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***'
+        - log: 'srun: error: Node failure on gpu4'
+          facts: {failed_node: gpu4}
+      no_match: ['#SBATCH --no-kill']
+
   - id: worker-vanished
     kind: peer-lost
     confidence: medium
@@ -83,9 +100,8 @@ rules:
       - 'DataLoader worker \(pid\(s\) [\d, ]+\) exited unexpectedly'
       - '(?:Worker|Engine core) (?:proc )?\S+ (?:pid \d+ )?died unexpectedly'
       - 'ORTE has lost communication with (?:a remote|its) daemon'
-      - 'DUE TO NODE FAILURE'
-      - 'srun: error: Node failure on (?P<failed_node>\S+)'
-    explanation: A worker or {failed_node|its node} went away, and the log does not say why.
+    details: ['(?P<worker>Worker IP address: \S+ Worker port: \d+ Worker PID: \d+)']
+    explanation: A worker went away ({worker|not named}), and the log does not say why.
     advice: *read-the-peer
     examples:
       match: ['ray.exceptions.RayActorError: The actor died unexpectedly before finishing this task.']

@@ -280,6 +280,17 @@ rules:
         - '    except ValueError:'
         - 'RuntimeError: CUDA error: invalid device ordinal'
 
+  - id: usage-error
+    kind: user-exception
+    patterns:
+      - '^\S+: error: (?P<message>(?:the following arguments are required|unrecognized arguments|ambiguous option|argument -\S+): [^\n]{1,160})'
+    unless: ['--local[-_]rank']
+    explanation: 'The program refused its command line: {message}'
+    advice: Compare the command with the usage that the program printed above the quoted line.
+    examples:
+      match: ['trainer: error: the following arguments are required: --out']
+      no_match: ['kernel.cu: error: expected a declaration']
+
   - id: exit-status
     kind: user-exception
     severity: hint

@@ -212,7 +212,7 @@ rules:
     blames: nobody
     often_caught: true
     fallback: true
-    patterns: ['(?:^|Error: )(?:Socket Timeout|Wait timeout|wait timeout after)']
+    patterns: ['(?:^|Error: )(?:Socket Timeout|Wait timeout|wait timeout after)', 'Error: store->get\([^)\n]*\) got error']
     explanation: A process timed out waiting for a key that a peer should have put in the rendezvous store.
     advice: Check that every node was started and got as far, and read the other nodes' logs for the first error.
     examples:

@@ -91,3 +91,15 @@ rules:
     examples:
       match: ['RuntimeError: Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing']
       no_match: ['RuntimeError: CUDA error: initialization error']
+
+  - id: wrong-values
+    kind: silent-corruption
+    blames: nobody
+    patterns: ['(?:# )?Out of bounds values ?: (?P<wrong>[1-9]\d*) FAILED']
+    explanation: A test of the collectives got wrong results ({wrong} of its checks), although no call failed.
+    advice: >-
+      Run the test on each node alone, then in pairs, to find the GPU or the link. Read `dmesg` and `nvidia-smi -q -d ECC`
+      there, and do not train on those nodes meanwhile.
+    examples:
+      match: ['# Out of bounds values : 2 FAILED']
+      no_match: ['# Out of bounds values : 0 OK']

@@ -1,33 +1,27 @@
-"""Put node records, dumps and stacks together into jobs: one for each attempt of each launch."""
+"""Put node records, dumps and stacks together into launches."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from faultbox.detect.one_job import set_aside
+from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job.processes import Machine, Member, ProcessRecord
+from faultbox.detect.one_job import OtherJobsRecords, set_aside
 from faultbox.detect.outline import Outline
 from faultbox.detect.ras.report import RasReport
-from faultbox.detect.state.attempt import Attempt, Machine, Member
 from faultbox.detect.state.dump_jobs import DumpedJob, DumpFile, apart, apart_from_log, jobs_among
 from faultbox.detect.state.dumps import MAX_RANKS, Dump
 from faultbox.detect.state.many_dumps import read_dumps
-from faultbox.detect.state.overruns import read_overrun
-from faultbox.detect.state.stacks import read_stack, read_traceback
-from faultbox.model.evidence import LAUNCHER_LOG, Node, still_in_the_job
-from faultbox.model.signals import SIGABRT
+from faultbox.detect.state.stacks import Stack, read_stack
+from faultbox.detect.timelines.writers import Writer
+from faultbox.model.endings import end_of
+from faultbox.model.evidence import Node, still_in_the_job
 from faultbox.plumbing.errors import InputError
 
 Label = Callable[[Path], str]
-T = TypeVar("T")
 
 _ATTEMPT = re.compile(r"attempt[_-]?(\d+)")
-
-
-class OtherJobsRecords(Exception):
-    """The dumps in the nodes' folders are not of the job whose log lies outside them. The message says why."""
 
 
 class Assembler:
@@ -37,15 +31,15 @@ class Assembler:
         self.label = label
         self.problems: list[str] = []
 
-    def launches(
+    def jobs(
         self,
         nodes: Mapping[Path, Node],
         dumps: Sequence[Path],
         ras: Mapping[Path, RasReport] | None = None,
         log: Outline | None = None,
         outside: Outline | None = None,
-    ) -> list[list[Attempt]]:
-        """Each launch's attempts, in order. `log` is of all logs, and `outside` of those in no node's folder."""
+    ) -> list[list[JobLaunch]]:
+        """Each job's launches, in order. `log` is of all logs, and `outside` of those in no node's folder."""
         owners = {
             path.parent / rank.dump: (rank.rank, rank.attempt)
             for path, node in nodes.items()
@@ -116,43 +110,50 @@ class Assembler:
 
     def _attempts(
         self, nodes: Mapping[Path, Node], found: Sequence[DumpFile], ras: Mapping[Path, RasReport]
-    ) -> list[Attempt]:
+    ) -> list[JobLaunch]:
         ras_in = {path.parent: report for path, report in ras.items()}
         machines = {
             path: Machine(node, self.label(path), _lines(path), ras_in.get(path.parent))
             for path, node in sorted(nodes.items())
         }
-        jobs: dict[int, Attempt] = defaultdict(lambda: Attempt(list(machines.values())))
+        jobs: dict[int, JobLaunch] = defaultdict(lambda: JobLaunch(list(machines.values())))
         for path, machine in machines.items():
-            for process in machine.node.ranks:
-                member = jobs[process.attempt].members[process.rank] = Member(process.rank, machine, process)
-                member.stack = self._file(read_stack, path.parent, process.stack)
-                if member.may_have_raised:
-                    read = partial(read_traceback, tag="" if process.log else f"[rank{process.rank}]:")
-                    member.traceback = self._file(read, path.parent, process.log or LAUNCHER_LOG)
-                if process.exit_code == -SIGABRT and not process.dump:
-                    member.overrun = self._file(read_overrun, path.parent, process.log or LAUNCHER_LOG)
+            for life in machine.node.ranks:
+                who, stack = (
+                    Writer(life.rank, life.local_rank, machine.node.node, machine.node.host),
+                    self._stack(path.parent, life.stack),
+                )
+                jobs[life.attempt].members[life.rank] = Member(
+                    who, life.pid, end=end_of(life), machine=machine, process=life, stack=stack
+                )
         for file in found:
             self._add_dump(jobs[file.attempt], file)
-        staying = set(map(id, still_in_the_job(list(nodes.values()))))
-        jobs[max(jobs, default=0)].machines = [one for one in machines.values() if id(one.node) in staying]
-        jobs[max(jobs, default=0)].ras_reports = list(ras.values())
-        for job in jobs.values():
+        last, staying = jobs[max(jobs, default=0)], set(map(id, still_in_the_job(list(nodes.values()))))
+        last.machines, last.ras_reports = (
+            [one for one in machines.values() if id(one.node) in staying],
+            list(ras.values()),
+        )
+        for node in (machine.node for machine in last.machines):
+            last.others.append(
+                ProcessRecord(Writer(node=node.node, host=node.host), is_launcher=True, end=end_of(node.launcher))
+            )
+        for attempt, job in jobs.items():
+            job.attempt = attempt if max(jobs) else None
             _add_silent_ranks(job)
         return [jobs[attempt] for attempt in sorted(jobs)]
 
-    def _file(self, read: Callable[[Path, str], T | None], folder: Path, name: str | None) -> T | None:
+    def _stack(self, folder: Path, name: str | None) -> Stack | None:
         # The record may be a stranger's, so it can name no file outside its own folder.
         if not name or Path(name).name != name or not (folder / name).is_file():
             return None
         try:
-            return read(folder / name, self.label(folder / name))
+            return read_stack(folder / name, self.label(folder / name))
         except OSError as error:
             self.problems.append(f"{self.label(folder / name)}: {error.strerror}")
             return None
 
-    def _add_dump(self, job: Attempt, file: DumpFile) -> None:
-        member = job.members.setdefault(file.rank, Member(file.rank))
+    def _add_dump(self, job: JobLaunch, file: DumpFile) -> None:
+        member = job.member(file.rank)
         if file.dump is None:
             member.dump_unreadable = True
             return
@@ -196,13 +197,13 @@ def _separate_launches(found: Sequence[DumpFile]) -> list[list[DumpFile]]:
     return launches
 
 
-def _add_silent_ranks(job: Attempt) -> None:
+def _add_silent_ranks(job: JobLaunch) -> None:
     """A rank that left nothing behind is evidence too."""
     listed = {rank for ranks in job.listed_groups.values() for rank in ranks}
     listed.update(rank for report in job.ras_reports for rank in report.ranks.values() if rank < MAX_RANKS)
     if not job.machines:
         listed.update(range(max(job.members, default=0)))
-    job.members = {rank: job.members.get(rank) or Member(rank) for rank in sorted(listed | job.members.keys())}
+    job.members = {rank: job.member(rank) for rank in sorted(listed | job.members.keys())}
 
 
 def _lines(path: Path) -> list[str]:

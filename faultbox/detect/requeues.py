@@ -1,19 +1,15 @@
 """Tell apart the launches of a job that was started again, as by a requeue, with its evidence going to one folder."""
 
 import dataclasses
-from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from faultbox.detect.inputs import Inputs
 from faultbox.model.evidence import Node
-from faultbox.model.findings import Diagnosis
 
 
-def launches(inputs: Inputs) -> list[Inputs]:
+def by_requeue(inputs: Inputs) -> list[Inputs]:
     """Oldest first. A file that lies in no node's folder goes with the latest."""
     later: list[Inputs] = []
     while earlier := {path.parent for path in _before_the_latest(inputs.nodes)}:
@@ -21,18 +17,6 @@ def launches(inputs: Inputs) -> list[Inputs]:
         later.insert(0, _only_in({file.parent for file in files} - earlier, inputs))
         inputs = _only_in(earlier, inputs)
     return [inputs, *later]
-
-
-def with_earlier_causes(diagnoses: Sequence[Diagnosis]) -> Diagnosis:
-    """As after a restart, the latest launch gives the answer, and what ended the others is a warning."""
-    latest = diagnoses[-1]
-    warnings = [
-        replace(cause, role="warning", summary=f"This ended launch {number} of {len(diagnoses)}. {cause.summary}")
-        for number, earlier in enumerate(diagnoses[:-1], 1)
-        for cause in earlier.causes
-    ]
-    problems = list(dict.fromkeys(problem for one in diagnoses for problem in one.problems))
-    return replace(latest, findings=[*latest.findings, *warnings], problems=problems)
 
 
 def _before_the_latest(nodes: dict[Path, Node]) -> dict[Path, Node]:
