@@ -16,6 +16,7 @@ from faultbox.detect.timelines.writers import pid_of
 from faultbox.model.kinds import OWN, kind_named
 
 _LATEST_START = 60  # Seconds after one node has failed, within which another may still be starting the same launch.
+_CLOCKS_DIFFER = 10  # Seconds, between two nodes.
 _CLOCK_REACH = 40  # Lines, within which a stamp tells the time of one that has none.
 
 Fate = Literal[
@@ -100,11 +101,7 @@ class Fates:
     def _is_in_teardown(self, event: Event) -> bool:
         """Ranks that leave one by one see each other go."""
         done, last = self._course.work_done, self.launches[-1]
-        if (
-            not done
-            or done[0].position > event.position
-            or kind_named(event.rule.kind).nature not in ("lost a peer", "unreached")
-        ):
+        if not done or done[0].position > event.position or event.rule.kind not in ("peer-lost", "network-failure"):
             return False
         return self._course.ends_with_its_work_done(last) and not between(self._log.marks("fails"), event.position)
 
@@ -171,7 +168,9 @@ class Fates:
         if pause is None:
             is_new = works and not self._course.fails_after(first.position)
         else:
-            is_new = works or (bool(starts) and (pause > _LATEST_START or self._is_done_by(first.position, end)))
+            # torchrun starts no rank until every node's launcher has started.
+            latest = _CLOCKS_DIFFER if between(log.marks("may_restart"), since, at, 1) else _LATEST_START
+            is_new = works or (bool(starts) and (pause > latest or self._is_done_by(first.position, end)))
         return first.position if (pause or 0) >= 0 and (is_new or self._own_failure > first.position) else None
 
     def _may_restart(self, since: int, at: int) -> bool:

@@ -13,7 +13,7 @@ from faultbox.detect.timelines.course import END, between
 from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Finding, Quote
 
-LOOKED_AT, QUOTED = 20, 3
+LOOKED_AT, QUOTED = 20, 3  # Lines. What a process prints as it shuts down comes after its reason.
 
 
 class LastLine(NamedTuple):

@@ -23,6 +23,8 @@ KEYWORDS = frozenset(
     {"last enqueued", "stack trace of the failed collective", "[tc][rank=", "following async exception"}
 )
 WORLD_THAT_SHOWS_ITSELF = 16  # So many ranks in a row, but for one, are a whole job.
+_FEW_CALLS, _DRIFT = 2, 0.01  # Counts that lie further apart than both are those of different groups.
+_RETHROW_REACH = 40  # Characters, from the words with which a watchdog repeats a timeout.
 
 OTHER_CALLS = (
     "Look for a branch, an early exit or uneven data that makes ranks call different collectives. "
@@ -105,7 +107,9 @@ def _sightings_among(found: dict[Pattern, list[re.Match[str]]], job: JobLog) -> 
     told = first_of_each_rank(match for match in statuses if _TOLD_OF_A_TIMEOUT.search(match[0]))
     groups = first_of_each_rank(match for match in statuses if not _TOLD_OF_A_TIMEOUT.search(match[0]))
     timeouts = found[_TIMEOUT]
-    own = [match for match in timeouts if "with exception" not in log.line_before(match.start(), 40)]  # No rethrow.
+    own = [
+        match for match in timeouts if "with exception" not in log.line_before(match.start(), _RETHROW_REACH)
+    ]  # No rethrow.
     stacks = first_of_each_rank(found[_STACK])
     bare = first_of_each_rank(found[_BARE_REPORT])
     timed_out = first_of_each_rank(own or timeouts[:1])
@@ -155,7 +159,10 @@ def compare(job: JobLaunch) -> list[Failure]:
 
 def _diverged(job: JobLaunch, waiting: list[Sighting]) -> Failure | None:
     sequences = [one.sequence for one in waiting]
-    if max(sequences) - min(sequences) > max(2, max(sequences) // 100) or len({one.op for one in waiting}) == 1:
+    if (
+        max(sequences) - min(sequences) > max(_FEW_CALLS, max(sequences) * _DRIFT)
+        or len({one.op for one in waiting}) == 1
+    ):
         return None
     summary = "Ranks timed out in different collectives, at different counts: some made calls that others did not."
     return _compared(job, DIVERGED, summary, [], waiting, op=waiting[0].op, sequence=waiting[0].sequence)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -84,7 +85,7 @@ class Failure:
         """Those that it is about: its culprits, or else the rank that met it."""
         return self.finding.ranks or (self.process.ranks if self.process else [])
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """What tells it from another event of its kind, if anything does."""
         return str(self.finding.facts.get(self.kind.identity, ""))

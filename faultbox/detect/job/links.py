@@ -54,7 +54,9 @@ def needed_what_had_failed(failure: Failure, source: Failure) -> str | None:
 
 def stopped_from_outside(failure: Failure, source: Failure) -> str | None:
     """A stack that the signal brought to light shows where the job already stood."""
-    if source.nature != "told to stop" or failure.nature in ("fault", "stuck") or failure.basis == "recorded":
+    if source.nature != "told to stop" or failure.nature == "stuck" or failure.basis == "recorded":
+        return None
+    if failure.nature == "fault" and failure.is_own:
         return None
     told, then = source.moment, failure.moment
     if told and then and told.clock != then.clock and told.seconds and then.seconds and not failure.is_own:
@@ -66,7 +68,7 @@ def stopped_from_outside(failure: Failure, source: Failure) -> str | None:
 
 def came_in_its_wake(failure: Failure, source: Failure) -> str | None:
     """Where lines do not say whose they are, they may be one process's, and their order must decide."""
-    if _apart(failure, source) or _ended_two_processes(failure, source) or not source.came_before(failure):
+    if not source.came_before(failure) or _apart(failure, source) or _ended_two_processes(failure, source):
         return None
     if failure.nature == "fault":
         follows = source.nature == "fault" and source.is_own
@@ -151,7 +153,7 @@ def link(failures: Sequence[Failure]) -> dict[Failure, CausalLink]:
         spokesmen, of_process = _spokesmen(roots), _by_process(roots)
         for failure in reversed(roots):
             for source in (*of_process.get(failure.process, ()), *spokesmen):
-                if source not in links and _may_differ(failure, source) and (reason := follows(failure, source)):
+                if source not in links and (reason := follows(failure, source)) and _may_differ(failure, source):
                     links[failure] = CausalLink(source, reason)
                     break
         roots = [one for one in roots if one not in links]
@@ -160,7 +162,9 @@ def link(failures: Sequence[Failure]) -> dict[Failure, CausalLink]:
 
 def _may_differ(failure: Failure, source: Failure) -> bool:
     """Accounts of one event become one finding, unless one of them is only a theory or only a process's end."""
-    is_lesser = (failure.is_a_theory or failure.nature in ENDS) and source.doubt[:3] < failure.doubt[:3]
+    is_lesser = (failure.is_a_theory or failure.nature in ("ended", "cleaned up")) and source.doubt[:3] < failure.doubt[
+        :3
+    ]
     return is_lesser or not source.is_same_event(failure)
 
 

@@ -30,6 +30,9 @@ MISMATCH = CodedRule(
     "Make every rank pass the same op, size and dtype. TORCH_DISTRIBUTED_DEBUG=DETAIL checks each call as it is made.",
 )
 
+_MOST_CAMPS = 8  # Where every rank made a call of its own, comparing them all would take long and single none out.
+_CALLS_COMPARED = 3  # So many in a row do not fit a shift by chance.
+
 
 class Camp(NamedTuple):
     """The ranks that made the same call, which is given as the first of them recorded it."""
@@ -123,7 +126,7 @@ def _right_camp(camps: list[Camp]) -> Camp | None:
 
     if len(tied) == 2 and any(_may_be_its_first(history, one, other) for one, other in (tied, tied[::-1])):
         return None
-    scores = [support(camp) for camp in tied[:8]]
+    scores = [support(camp) for camp in tied[:_MOST_CAMPS]]
     return tied[scores.index(max(scores))] if scores.count(max(scores)) == 1 else None
 
 
@@ -168,7 +171,7 @@ def _explain(right: Camp, wrong: Camp) -> tuple[CodedRule, bool]:
 
 def _one_ahead(right: Camp, wrong: Camp) -> bool:
     """Whether the wrong camp's calls are the right camp's from here on, less the first."""
-    pairs = [(right.later(offset + 1), wrong.later(offset)) for offset in range(3)]
+    pairs = [(right.later(offset + 1), wrong.later(offset)) for offset in range(_CALLS_COMPARED)]
     fits = pairs[0][0] is not None and all(alike(one, other) for one, other in pairs if one and other)
     return fits and not _is_one_off(right, wrong)
 

@@ -145,5 +145,6 @@ def _report(job: JobLaunch, rule: CodedRule, choices: list[Choice]) -> Failure:
         waiting=[member for member in job.members.values() if member.machine not in machines],
         evidence=[quote for choice in choices for quote in choice.quotes()],
         interface=first.name,
+        address=first.address and str(first.address.ip),
         variable=first.variable,
     )

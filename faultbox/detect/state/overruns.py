@@ -16,6 +16,8 @@ from faultbox.detect.state.history import History
 from faultbox.detect.state.waits import Waits
 from faultbox.model.findings import Quote
 
+_LATEST_CALLS = 4  # About one step of a small job.
+
 
 def _overrun(member: Member) -> Quote | None:
     quotes = (quote for failure in member.fatal for quote in failure.finding.evidence)
@@ -47,7 +49,7 @@ def overruns(job: JobLaunch, waits: Waits) -> list[Failure]:
         ]
     # One survivor is no majority, unless all that it did of late was routine.
     calls = survivors[0].calls
-    latest = [(History(calls[:at]), calls[at].signature) for at in range(len(calls))[-4:]]
+    latest = [(History(calls[:at]), calls[at].signature) for at in range(len(calls))[-_LATEST_CALLS:]]
     usual = len(survivors) > 1 or all(history.made(call) or call.is_torchs for history, call in latest)
     in_one_group = len({member.calls[-1].signature.group for member in survivors}) == 1
     if odd or not (usual and in_one_group) or len(survivors) != len(job.members) - 1:

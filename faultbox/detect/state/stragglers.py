@@ -23,10 +23,13 @@ LATE = CodedRule(
     "Profile that rank against a peer. Look at its data loading, its share of the CPU, and its GPU's clocks.",
 )
 
-MIN_DELAY_SECONDS = 0.2
-MIN_LATE_STEPS = 4
-_MIN_SHARE_OF_STEP = 0.1
-_RECENT_CALLS = 500
+MIN_DELAY_SECONDS = 0.2  # A busy machine delays any rank by less.
+MIN_LATE_STEPS = 4  # Fewer may be chance.
+_MIN_SHARE_OF_STEP = 0.1  # A shorter delay costs the job little.
+_MOST_STEPS = 0.75  # A rank that saves or logs is late in fewer.
+_LASTING = 1 / 3  # Of the recent calls. A shorter spell is a warm-up.
+_NEARLY_A_STEP = 0.8
+_RECENT_CALLS = 500  # Enough steps to judge by, however long the dump.
 
 Meeting = dict[Member, Call]
 
@@ -101,7 +104,7 @@ def _offset(meetings: list[Meeting], reference: list[Member], members: list[Memb
         # With one call a step there is no such contrast. But skew has no reason to be just short of a step's length.
         times = [meeting[reference[0]].issued_at for meeting in meetings]
         step = median(later - earlier for earlier, later in pairwise(times))
-        return 0 if 0.8 * step < abs(offset) < step else offset
+        return 0 if _NEARLY_A_STEP * step < abs(offset) < step else offset
     return offset
 
 
@@ -121,13 +124,13 @@ def _habit(member: Member, delays: list[Delay], kept_waiting: set[int]) -> list[
     own = {position[id(delay.call)]: delay for delay in delays}
     own = {index: own[index] for index in sorted(own) if not _passed_on(member.calls, index, kept_waiting)}
     indices = list(own)
-    if len(own) < MIN_LATE_STEPS or 3 * (indices[-1] - indices[0]) < min(len(member.calls), _RECENT_CALLS):
+    if len(own) < MIN_LATE_STEPS or indices[-1] - indices[0] < _LASTING * min(len(member.calls), _RECENT_CALLS):
         return []
     spans = list(pairwise(indices))
     consecutive = sum(_steps(member.calls[start + 1 : end + 1]) == 1 for start, end in spans)
     step_seconds = median(member.calls[end].issued_at - member.calls[start].issued_at for start, end in spans)
     matters = median(delay.seconds for delay in own.values()) >= _MIN_SHARE_OF_STEP * step_seconds
-    return list(own.values()) if matters and consecutive >= max(MIN_LATE_STEPS - 1, 0.75 * len(spans)) else []
+    return list(own.values()) if matters and consecutive >= max(MIN_LATE_STEPS - 1, _MOST_STEPS * len(spans)) else []
 
 
 def _passed_on(calls: list[Call], index: int, kept_waiting: set[int]) -> bool:

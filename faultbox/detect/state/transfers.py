@@ -12,6 +12,8 @@ from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.state.waits import Wait, Waits, counterpart
 from faultbox.model.findings import Quote
 
+_RECENT_STEPS = 8  # Earlier ones may be of another phase of the job.
+
 
 def skipped_transfers(job: JobLaunch, waits: Waits) -> list[Failure]:
     """A rank that got to a collective with fewer sends and receives than usual left out the one that a peer needs."""
@@ -111,7 +113,7 @@ def _short_of_transfers(job: JobLaunch, member: Member) -> Call | None:
             others = [other for other in job.members.values() if other is not member]
             earlier = [pair for other in others for own in other.collectives for pair in _transfer_counts(other, own)]
         usual = [number for call, number in earlier if call.signature.site == last.signature.site]
-        if group.backend == "gloo" and usual and count < min(usual[-8:]):
+        if group.backend == "gloo" and usual and count < min(usual[-_RECENT_STEPS:]):
             return last
     return None
 

@@ -28,7 +28,7 @@ _CARRIES_ON = re.compile(
     r"(?i)\b(?:ignor(?:e|ed|ing)|skipping|retrying|fall(?:ing|s)? ?back|optional|continuing|will not be|non-fatal)\b"
 )
 _FRAME = re.compile(r'File "[^"]+", line \d|\^\^\^|-> \d+ |╰──|\.py:\d+ in ')
-_EXCEPTION = re.compile(r"(?:Error|Exception): ")
+_EXCEPTION = re.compile(r"(?:Error|Exception): |ChildFailedError:")  # That one has its message on the lines below.
 
 
 class Traceback(NamedTuple):

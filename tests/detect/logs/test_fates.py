@@ -19,6 +19,7 @@ FAILED_LAUNCH = (
         (BANNER.format("04:00:00") + STEPS, []),
         (BANNER.format("04:00:00") + traceback(OUT_OF_MEMORY, 1), ["gpu-out-of-memory"]),
         (BANNER.format("04:00:00") + STEPS + timeout(0), ["collective-timeout"]),
+        (BANNER.format("03:04:20") + timeout(0), ["collective-timeout"]),
         # Another node's log of the same launch.
         (BANNER.format("03:00:00") + STEPS + traceback(PEER_CLOSED, 4), ["missing-module"]),
         (BANNER.format("03:04:09") + traceback(PEER_CLOSED, 4), ["missing-module"]),
