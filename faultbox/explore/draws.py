@@ -10,7 +10,7 @@ from faultbox.explore.recovering import check_recoverable, check_way_back, resta
 from faultbox.explore.scenarios import fault_of, scenario_with
 from faultbox.faults import Dice, Fault, Keys, KnownJob, NotDrawn, Setup, fault_types, require
 from faultbox.faults.drawing import MOMENT_KEYS
-from faultbox.model.expectation import Expectation
+from faultbox.model.expectation import AnyOf, Expectation
 from faultbox.model.findings import Role
 from faultbox.model.job import Invalid, Job
 from faultbox.model.needs import Need
@@ -106,9 +106,10 @@ class Deck:
 
 
 def _expected(fault: Fault, known: KnownJob) -> Expectation:
-    ranks, nodes, only_warns, looks_like = fault.traces(known)
+    ranks, nodes, only_warns, looks_like, may_name_nobody = fault.traces(known)
+    culprits = AnyOf(ranks, or_none=True) if ranks and may_name_nobody else ranks
     role: Role = "warning" if only_warns else "cause"
-    return Expectation(kind=fault.finding, or_kind=looks_like, role=role, ranks=ranks, nodes=nodes)
+    return Expectation(kind=fault.finding, or_kind=looks_like, role=role, ranks=culprits, nodes=nodes)
 
 
 def _keys(name: str, dice: Dice) -> Keys:

@@ -293,7 +293,7 @@ class CallFault(RankFault, kw_only=True, frozen=True):
         """Of two ranks that differ, only an earlier step shows which is right."""
         op = self.op or ""
         shows_who = known.has_a_majority(op) or known.has_a_precedent(op, self.occurrence)
-        return Traces(ranks=[self.rank] if shows_who else None)
+        return Traces(ranks=[self.rank], may_name_nobody=not shows_who)
 
 
 class NetworkFault(MidRunFault, kw_only=True, frozen=True):
@@ -336,10 +336,10 @@ class DegradedLink(NetworkFault, kw_only=True, frozen=True):
 def traces_of_a_skip(rank: int, *, has_a_precedent: bool, has_a_majority: bool, meets_its_like: bool) -> Traces:
     """The rank's next call meets the one that it left out. Only an earlier step shows that none was changed."""
     if meets_its_like:  # The same op with another size aborts a rank, which then leaves no record of its calls.
-        return Traces(looks_like="collective-mismatch")
+        return Traces(ranks=[rank], looks_like="collective-mismatch", may_name_nobody=True)
     if has_a_precedent:
         return Traces(ranks=[rank])
-    return Traces(ranks=[rank] if has_a_majority else None, looks_like="collective-mismatch")
+    return Traces(ranks=[rank], looks_like="collective-mismatch", may_name_nobody=not has_a_majority)
 
 
 def in_mid_run(faults: Sequence[Fault]) -> list[MidRunFault]:

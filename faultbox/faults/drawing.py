@@ -26,6 +26,7 @@ class Traces(NamedTuple):
     nodes: list[int] | None = None
     only_warns: bool = False  # The job goes on, and ends well.
     looks_like: str | None = None  # Another kind, from which the evidence may not tell it.
+    may_name_nobody: bool = False  # Though never a rank but `ranks`.
 
 
 class WayBack(Enum):

@@ -27,6 +27,8 @@ class ShortData(RankFault, tag="short-data", kw_only=True, frozen=True):
     def traces(self, known: KnownJob) -> Traces:
         """The rank goes on to what follows the epoch, or to the next one."""
         is_only_epoch = known.most(END_OF_DATA) == 1
+        if not is_only_epoch and known.job.world_size == 2:  # Its peer's skip of a first call would look the same.
+            return Traces(looks_like="collective-mismatch")
         return traces_of_a_skip(
             self.rank,
             has_a_precedent=is_only_epoch,

@@ -20,7 +20,9 @@ def is_named(expected: Expectation, causes: Sequence[Finding]) -> bool:
     if not asked:
         return bool(causes)
     wanted, named = next((pair for pair in asked if pair[1]), asked[0])  # Ranks, where both sides have them.
-    return not named.isdisjoint(wanted.any_of) if isinstance(wanted, AnyOf) else named.issuperset(wanted)
+    if isinstance(wanted, AnyOf):
+        return not named.isdisjoint(wanted.any_of) or (wanted.or_none and bool(causes) and not named)
+    return named.issuperset(wanted)
 
 
 def blames_the_innocent(cause: Finding, expect: Sequence[Expectation]) -> bool:

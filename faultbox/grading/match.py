@@ -64,7 +64,7 @@ def describe(entry: Expectation | Finding, facts: int | None = None) -> str:
 
 def _culprits(noun: str, numbers: list[int] | AnyOf) -> str:
     if isinstance(numbers, AnyOf):
-        return f"any of {numbered(noun, numbers.any_of)}"
+        return f"any of {numbered(noun, numbers.any_of)}" + " or none" * numbers.or_none
     return numbered(noun, numbers) if numbers else f"no {noun}"
 
 
@@ -74,7 +74,7 @@ def _differences(expected: Expectation, found: Finding) -> list[str]:
         differences.append(f"it was reported as a {found.role}")
     for noun, wanted, named in (("rank", expected.ranks, found.ranks), ("node", expected.nodes, found.nodes)):
         if isinstance(wanted, AnyOf):
-            right = bool(named) and set(named) <= set(wanted.any_of)
+            right = (bool(named) or wanted.or_none) and set(named) <= set(wanted.any_of)
         else:
             right = wanted is None or set(named) == set(wanted)
         if not right:

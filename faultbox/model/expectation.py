@@ -10,10 +10,11 @@ from faultbox.model.findings import Confidence, Finding, Role
 from faultbox.model.job import Index
 
 
-class AnyOf(Struct, forbid_unknown_fields=True):
+class AnyOf(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """For culprits that race: at least one of these, and no other."""
 
     any_of: Annotated[list[Index], Meta(min_length=1)]
+    or_none: bool = False  # The evidence may not show the culprit. Naming another is wrong all the same.
 
 
 class Expectation(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -84,3 +84,12 @@ def test_with_no_culprit_the_silent_ranks_are_listed(diagnose):
     [cause] = diagnose("world_size=6\n" + timeout(0) + timeout(2) + timeout(3)).causes
     assert (cause.ranks, cause.waiting_ranks, cause.silent_ranks) == ([], [0, 2, 3], [1, 4, 5])
     assert "faultbox watch" in cause.to_settle
+
+
+def test_an_earlier_summary_that_was_cut_short_does_not_claim_the_next_launchs_traceback(diagnose):
+    def launch(error, rank, pid):
+        report = f"failed (exitcode: 1) local_rank: {rank} (pid: {pid}) of binary: python\n"
+        return f"{BANNER}{traceback(error)}{report}  rank : {rank} (local_rank: {rank})\n  exitcode : 1 (pid: {pid})\n"
+
+    log = launch(OUT_OF_MEMORY, 3, 700) + launch("ModuleNotFoundError: No module named 'kelp'", 1, 812)
+    assert [(cause.kind, cause.ranks) for cause in diagnose(log).causes] == [("missing-module", [1])]

@@ -7,6 +7,7 @@ import runpy
 import msgspec
 import pytest
 
+from faultbox import AnyOf
 from faultbox.explore.imports import imports_of
 from faultbox.faults import RankFault, fault_types
 from faultbox.model.job import Invalid
@@ -81,7 +82,7 @@ def test_first_steps_of_two_ranks_are_drawn_and_blame_nobody_for_a_tie():
         ({"type": "skip-collective", "op": "barrier", "occurrence": 3}, 2, {}, True, False),
         ({"type": "skip-collective", "op": "barrier", "occurrence": 3}, 2, {"barrier-then-barrier": 1}, False, True),
         ({"type": "short-data", "step": 1}, 2, {}, True, False),
-        ({"type": "short-data", "step": 1}, 2, {"end-of-data": 2}, False, True),
+        ({"type": "short-data", "step": 1}, 3, {"end-of-data": 2}, False, True),
     ],
 )
 def test_a_skip_must_be_told_from_a_change_wherever_the_evidence_can(
@@ -90,7 +91,8 @@ def test_a_skip_must_be_told_from_a_change_wherever_the_evidence_can(
     deck = deck_of(SCRIPT | {"ranks_per_node": ranks}, TRAINS | habits, only=[fault["type"]])
     (drawn,) = deck.deal(1, 1)
     (expected,) = deck.rebuild(drawn, drawn.job, [fault | {"rank": 1}]).expect
-    assert (expected.ranks == [1], expected.or_kind == "collective-mismatch") == (names_its_rank, may_be_a_mismatch)
+    assert expected.ranks == ([1] if names_its_rank else AnyOf([1], or_none=True))
+    assert (expected.or_kind == "collective-mismatch") == may_be_a_mismatch
 
 
 def test_only_what_can_hurt_is_drawn():

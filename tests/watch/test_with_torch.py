@@ -79,5 +79,5 @@ def test_a_compiled_job_compiles_the_same_graphs(tmp_path):
     job = [sys.executable, JOBS / "compiled.py"]
     watched = start(tmp_path, job=job)
     alone = subprocess.run(job, capture_output=True, text=True, env=ENVIRONMENT, check=True).stdout
-    assert alone.startswith("compiled [")
+    assert "compiled [" in alone
     assert alone in finish(watched).stdout

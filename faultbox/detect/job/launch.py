@@ -1,6 +1,6 @@
 """One start of a job."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -101,6 +101,15 @@ class JobLaunch:
             listed = self.listed_groups.get(group.name) or (self.members if group.is_world else ())
             groups[group] = [self.members[rank] for rank in dict.fromkeys([*listed, *ranks])]
         return groups
+
+    @cached_property
+    def furthest_pending(self) -> "Counter[Group]":
+        """In each group, the highest number that any member's oldest unfinished collective has."""
+        furthest: Counter[Group] = Counter()
+        for member in self.members.values():
+            for group, oldest in {call.signature.group: call for call in reversed(member.pending)}.items():
+                furthest[group] = max(furthest[group], oldest.sequence if oldest.signature.peer is None else 0)
+        return furthest
 
     def knows_members(self, group: "Group") -> bool:
         return group.is_world or group.name in self.listed_groups

@@ -103,12 +103,8 @@ def _overtaken(job: JobLaunch, member: Member) -> Call | None:
     call = member.pending[0] if member.pending else None
     if not call or call.signature.peer is not None or call.signature.group.backend == "gloo":
         return None
-    group = call.signature.group
-    for peer in job.groups[group]:
-        oldest = next((one for one in peer.pending if one.signature.group == group), None)
-        if oldest and oldest.signature.peer is None and oldest.sequence > call.sequence + 1:
-            return call if call.signature.op not in ("broadcast", "reduce", "gather", "scatter") else None
-    return None
+    needs_every_rank = call.signature.op not in ("broadcast", "reduce", "gather", "scatter")
+    return call if needs_every_rank and job.furthest_pending[call.signature.group] > call.sequence + 1 else None
 
 
 def _blocked_unrecorded(job: JobLaunch, waits: Waits) -> list[Member]:

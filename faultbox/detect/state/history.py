@@ -43,6 +43,9 @@ class History:
             best = max(best, length)
         return best
 
+    def repeats_at_end(self, signature: Signature) -> int:
+        return sum(1 for _ in takewhile(lambda earlier: alike(earlier, signature), reversed(self.signatures)))
+
     def followed(self, first: Signature, second: Signature, within: int = _NEARBY) -> bool:
         return any(
             alike(later, second)

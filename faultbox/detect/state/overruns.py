@@ -88,13 +88,14 @@ def _due_instead(calls: list[Call]) -> Signature | None:
     """What a rank's earlier steps predict, if the last of these calls was something else.
 
     DDP makes some calls only once, as it starts and as it rebuilds its buckets. Those are never due again.
+    And a run of one call is known to be over only if an earlier one, which began in the same way, was no longer.
     """
     history, made = History(calls[:-1]), calls[-1].signature
     if made.site and not made.is_torchs and not history.made(made) and (same_line := history.occurrences(made)):
         return history.signatures[same_line[-1]]
     counts = Counter(reversed(history.signatures))
     due = max((one for one in counts if counts[one] > 1 or not one.is_torchs), key=history.predicts, default=None)
-    if due is None or not history.predicts(due):
+    if due is None or history.predicts(due) <= history.repeats_at_end(made):
         return None
     return None if history.made(made) and history.predicts(made) == history.predicts(due) else due
 

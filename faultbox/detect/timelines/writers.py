@@ -187,6 +187,8 @@ class Writers:
         index = bisect_right(self._quoting, offset, key=lambda mark: mark.offset) - 1
         if index < 0 or self._quoting[index].offset < max(offset - REPORT_REACH, self._log.timeline_start(offset)):
             return {}
+        if any(self._quoting[index].offset < start.offset < offset for start in self._log.marks("starts")):
+            return {}
         between = self._log.text[self._quoting[index].offset : offset]
         is_inside = len(_END_OF_REPORT.findall(between)) <= 1 + between.count("above exception")
         return _typed(self._quoting[index].groups) if is_inside and "=" * 20 not in between else {}

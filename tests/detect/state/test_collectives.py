@@ -102,6 +102,15 @@ def test_a_mismatch_in_which_gloo_aborts_the_rank_that_expected_less(tmp_path, s
     assert blamed(job(size, {0: program}).write_evidence(tmp_path, ends=ends)) == [("collective-mismatch", [0])]
 
 
+def test_a_run_of_one_call_may_be_longer_than_the_run_that_began_the_job(tmp_path):
+    gradients, epoch_ends = Op("all_reduce", 13, 81), [Op("all_reduce", 14, 1), Op("barrier", 17)]
+    first_epoch = [Op("broadcast", 12), *[gradients] * 3, *epoch_ends]
+    programs = [first_epoch + [gradients] * steps + epoch_ends for steps in (3, 4)]
+    log = "what():  [enforce fail at pair.cc:464] op.preamble.length <= op.nbytes. 84 vs 4\n"
+    ends = {0: ended(-6, 1, dump=None, stack=None, log=log)}
+    assert [ranks for _, ranks in blamed(Simulation(programs).write_evidence(tmp_path, ends=ends))] == [[0]]
+
+
 @pytest.mark.parametrize("step", [1, 2, 3])
 def test_nccl_queues_a_whole_step_behind_a_skipped_barrier(tmp_path, step):
     programs, groups = pipeline(replicas=2, stages=2)
