@@ -58,7 +58,7 @@ def test_results_say_what_was_real(suite, bundle, built_nccl):
         result = suite.results[scenario.name]
         facts = [result[field] for field in ("runtime", "warm", "backend", "gpu_mode", "collectives")]
         stack = ["gloo", "none", "gloo"] if scenario.job.backend == "gloo" else ["nccl", "simulated", "nccl"]
-        assert facts == ["namespaces", True, *stack], scenario.name
+        assert facts == ["namespaces", scenario.job.min_nodes is None, *stack], scenario.name
     versions = suite.results["healthy"]["versions"]
     assert re.match(r"2\.\d+", versions["torch"])
     assert f"NCCL version {versions['nccl']}+cuda" in log_of(bundle("healthy"), "rank0.log")
@@ -137,7 +137,7 @@ def test_a_skip_on_nccl_leaves_the_watchdogs_line_and_torchs_own_dumps(bundle):
         ("process/exception", "rank3.log", "ValueError: the loss is not finite"),
         ("process/host-memory", "rank1.log", "can't allocate memory"),
         ("process/preemption", "node1/launcher.log", "got signal: 15"),
-        ("environment/missing-module", "rank3.log", "No module named 'yaml'"),
+        ("environment/missing-module", "rank3.log", "No module named 'jinja2'"),
         ("environment/undefined-symbol", "rank0.log", "fused_kernels.so: undefined symbol: _ZN3c10"),
         ("environment/small-shm", "rank[23].log", "Error while creating shared memory segment /dev/shm/nccl-"),
         ("environment/small-shm-for-loaders", "rank[23].log", "No space left on device"),
