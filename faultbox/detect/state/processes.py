@@ -7,6 +7,7 @@ from faultbox.detect.job.failures import Failure
 from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.job.processes import Member
 from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.state.ras import by_ras_reports
 from faultbox.detect.state.waits import Waits
 from faultbox.model.findings import Confidence, Quote
 from faultbox.model.kinds import ENDS, OWN
@@ -40,6 +41,7 @@ def read_exits(job: JobLaunch, waits: Waits) -> None:
     failed = [member for member in job.members.values() if member.exit_code]
     raisers = list(filter(waits.raised_by_itself, job.members.values()))
     complainers = {one.process for one in job.fatal if one.nature not in ("died", *ENDS)}
+    has_hung = bool(waits.out_of_step or by_ras_reports(job, waits))  # Then watchdogs abort the ranks that wait.
     deaths: dict[Member, Failure] = {}
     for member in failed:
         number = _signal(member)
@@ -54,7 +56,7 @@ def read_exits(job: JobLaunch, waits: Waits) -> None:
                 deaths[member] = _report(waits, KILLED, "high", member)
         elif number in CRASHES and number != SIGABRT:
             deaths[member] = _report(waits, CRASHED, "high", member)
-        elif number == SIGABRT and _aborted_by_itself(member, failed, waits):
+        elif number == SIGABRT and not has_hung and _aborted_by_itself(member, failed, waits):
             # A watchdog says why it aborts its rank. One that aborted without a complaint did so by itself.
             is_unprovoked = all(one and one.ranks and one is not member for one in complainers)
             deaths[member] = _report(waits, CRASHED, "medium" if is_unprovoked else "low", member)
@@ -101,7 +103,7 @@ def _earlier_on_node(member: Member, failed: list[Member], by: float) -> bool:
 
 def _aborted_by_itself(member: Member, failed: list[Member], waits: Waits) -> bool:
     # A rank that gave up on a peer may abort in the watchdog, or as its threads are torn down.
-    if member.dumps or waits.is_waiting(member) or waits.out_of_step or waits.job.ras_reports:
+    if member.dumps or waits.is_waiting(member):
         return False
     return not _earlier_on_node(member, failed, by=0)
 
