@@ -84,7 +84,7 @@ def test_only_install_takes_the_reports_versions_and_only_as_names(reproduce, tm
 
 def test_install_asks_for_a_module_by_its_packages_name_and_says_what_has_no_wheel(reproduce):
     listed = "torch 1.9.1\nscikit-learn 1.3.0\nImportError: cannot import name 'plot_roc' from 'sklearn.metrics'\n"
-    outcome = reproduce(listed, "--no-run", "--install")
+    outcome = reproduce(listed, "--no-run", "--install", "--format=json")
     assert outcome.json["requirements"] == ["scikit-learn==1.3.0", "torch==1.9.1"]
     assert "torch 1.9.1 has no wheel for Python" in outcome.err
 
