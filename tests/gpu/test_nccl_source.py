@@ -43,7 +43,7 @@ def without_apt(tmp_path, server):
     (programs := tmp_path / "bin").mkdir()
     for name in ("g++", "make", "tar", "gzip", "python3"):
         (programs / name).symlink_to(f"/usr/bin/{name}")
-    return os.environ | {"PATH": str(programs), "https_proxy": server.address, "no_proxy": ""}
+    return os.environ | {"PATH": str(programs), "https_proxy": server.address, "no_proxy": "127.0.0.1"}
 
 
 @pytest.mark.parametrize(

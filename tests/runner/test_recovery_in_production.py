@@ -5,9 +5,12 @@ import pytest
 from benchmarks.recovery import JOBS, under_faultbox, under_plain_torchrun
 
 RECOVER = {"resumes on Gloo", "resumes on NCCL", "gets a new store from c10d"}
+QUICK = {"resumes on Gloo", "keeps the stale store"}
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize(
+    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in JOBS]
+)
 def test_the_verdict_is_that_of_plain_torchrun(built_nccl, name):
     job = JOBS[name]
     undisturbed = under_plain_torchrun(job, killed=False).learnt
