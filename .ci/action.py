@@ -81,7 +81,9 @@ def run_action(inputs, workspace, programs):
 def main(scratch):
     workflow = workflow_of_the_manual()
     workspace = scratch / "repository"
-    shutil.copytree(CHECKOUT / "scenarios", workspace / "scenarios")
+    shutil.copytree(CHECKOUT / "scenarios/nccl", workspace / "scenarios/nccl")  # The tests have run the other folders.
+    for scenario in CHECKOUT.glob("scenarios/*.yaml"):
+        shutil.copy(scenario, workspace / "scenarios")
     lint(workflow, workspace)
     programs = users_python(scratch / "python")
     (job,) = yaml.safe_load(workflow)["jobs"].values()
