@@ -15,9 +15,9 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
+from faultbox.plumbing.phrases import Phrases
 from faultbox.privacy.addresses import disguise
 from faultbox.privacy.common_words import is_common
-from faultbox.privacy.phrases import Phrases
 from faultbox.privacy.recogniser import TELLTALES, spellings
 from faultbox.privacy.search import Mention, Search
 from faultbox.privacy.secrets import is_distinctive, own_secrets

@@ -8,9 +8,8 @@ from collections import Counter, defaultdict, deque
 from functools import cached_property
 from itertools import takewhile
 
-from ahocorasick_rs import BytesAhoCorasick
-
 from faultbox.detect.records.scanner import Scanner, scanner_for, scanner_for_any_digits
+from faultbox.plumbing.phrases import Phrases
 
 FOLLOWING = 8  # Bytes.
 RECENT, ODD = 32, 4  # What is muted is what so many of its last lines have in common, but for a few odd ones.
@@ -22,7 +21,7 @@ _AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 class Keywords:
     def __init__(self, words: frozenset[str], sample: bytes) -> None:
         self._words, self.scanner = sorted(words), scanner_for(words, sample)
-        self._finder = BytesAhoCorasick([word.encode() for word in self._words])
+        self._finder = Phrases({word.encode(): word for word in self._words})
         self._muted: dict[str, bytes] = {}
         self._is_stale = False
         self._costs: Counter[tuple[str, str]] = Counter()
@@ -35,8 +34,8 @@ class Keywords:
     def charge(self, line: bytes, reason: str, limit: int) -> int:
         """Counts the line against each of its keywords. Gives the lowest count, or 0 if it has none."""
         line, counts = line.lower(), {}
-        for index, _, end in self._finder.find_matches_as_indexes(line, overlapping=True):
-            word, following = self._words[index], line[end : end + FOLLOWING].translate(_AS_ZERO)
+        for _, end, word in self._finder.find(line):
+            following = line[end : end + FOLLOWING].translate(_AS_ZERO)
             if word not in self._muted or not following.startswith(self._muted[word]):
                 self._recent[word].append(following)
                 counts[word] = self._costs[word, reason] + 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from ahocorasick_rs import AhoCorasick
+import re2
 
 from faultbox.detect.rules.coded import CodedRule, coded_rules
 from faultbox.detect.rules.pattern import Pattern, letters_of
@@ -15,6 +15,7 @@ from faultbox.plumbing.errors import InputError, did_you_mean
 
 BUILTIN = Path(__file__).with_name("builtin")
 _TELLING_LENGTH = 10
+_FINDER_BYTES = 256 << 20  # Only a limit, which must hold the keywords of any team's rules.
 
 
 class LoadedRule:
@@ -36,11 +37,11 @@ class RuleSet:
         self.disabled = frozenset(disabled)  # The coded ones are not held here, so their findings are dropped by id.
         self._by_id = {rule.spec.id: rule for rule in rules}
         self._patterns = [(rule, pattern) for rule in self for pattern in rule.patterns]
-        self._by_keyword: dict[str, list[int]] = {}
+        by_keyword: dict[str, list[int]] = {}
         for index, (_, pattern) in enumerate(self._patterns):
             for keyword in pattern.keywords:
-                self._by_keyword.setdefault(letters_of(keyword), []).append(index)
-        self._finder = AhoCorasick(filter(None, self._by_keyword), store_patterns=True)
+                by_keyword.setdefault(letters_of(keyword), []).append(index)
+        self._finder, self._found_by = _finder_of(by_keyword), list(by_keyword.values())
 
     @cached_property
     def keywords(self) -> frozenset[str]:
@@ -67,8 +68,7 @@ class RuleSet:
 
     def worth_trying(self, letters: str) -> Iterable[tuple[LoadedRule, list[Pattern]]]:
         """The patterns that have a keyword in the text with these `letters_of`, by rule."""
-        keywords = {"", *self._finder.find_matches_as_strings(letters, overlapping=True)}
-        found = [self._by_keyword.get(keyword, ()) for keyword in keywords]
+        found = [self._found_by[number] for number in self._finder.Match(letters) or ()]
         by_rule: dict[LoadedRule, list[Pattern]] = {}
         for index in sorted(set().union(*found)):
             rule, pattern = self._patterns[index]
@@ -85,6 +85,17 @@ class RuleSet:
 
     def without(self, rule_id: str) -> "RuleSet":
         return RuleSet((rule for rule in self if rule.spec.id != rule_id), {*self.disabled, rule_id})
+
+
+def _finder_of(keywords: Iterable[str]) -> re2.Set:
+    """It gives the number of each keyword that a text holds."""
+    options = re2.Options()
+    options.literal, options.max_mem = True, _FINDER_BYTES
+    finder = re2.Set.SearchSet(options)
+    for keyword in keywords:
+        finder.Add(keyword)
+    finder.Compile()
+    return finder
 
 
 def load_rules(folders: Sequence[Path] = ()) -> RuleSet:

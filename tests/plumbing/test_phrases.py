@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from faultbox.privacy.phrases import Phrases
+from faultbox.plumbing.phrases import Phrases
 
 
 @pytest.mark.parametrize("seed", range(20))
