@@ -92,7 +92,7 @@ def test_lightning_steps_with_a_closure(run):
 
 
 def test_the_examples_resume(faultbox, built_nccl):
-    assert not_passed(faultbox("run", ROOT / "examples/resuming", "--format=json")) == {}
+    assert not_passed(faultbox("run", ROOT / "examples/resuming", "--runtime=namespaces", "--format=json")) == {}
 
 
 @SLOW

@@ -48,9 +48,10 @@ class Observer:
         self._backward_passes += 1
         self._parts[Part.LOSS] = fingerprint(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(losses)))
         for name, tensors in find_copies(self._parameters(), self._is_trained).items():
+            self._record(part := f"{Part.COPY}{name}", tensors)  # On every rank, or one would seem a straggler.
             # A job saves rank 0's. Another rank's may have followed that rank's own buffers.
-            if saved := [one for one in tensors if not self._rank or hasattr(one, "placements")]:
-                self._record(f"{Part.COPY}{name}", saved)
+            if not tensors or (self._rank and not any(hasattr(one, "placements") for one in tensors)):
+                del self._parts[part], self._sketches[part]
 
     def before_step(self) -> None:
         groups = [group for optimizer in self._living("optimizer") for group in optimizer.param_groups]
