@@ -109,7 +109,8 @@ def test_a_file_that_the_job_opened_and_never_finished_is_put_back(run, saving):
 def test_explore_draws_no_fault_that_would_be_refused(faultbox, saving, tmp_path, how):
     scenario, real = saving("job", how)
     (tmp_path / "scenarios/job.yaml").write_text(json.dumps(scenario))
-    outcome = faultbox("explore", "scenarios/job.yaml", "--only=kill-rank", "--runs=6", "--seed=1", "--format=json")
+    options = ("--only=kill-rank", "--runs=6", "--seed=1", "--runtime=namespaces", "--format=json")
+    outcome = faultbox("explore", "scenarios/job.yaml", *options)
     assert not_passed(outcome) == {}
     assert not any("during" in fault for result in outcome.results.values() for fault in result["faults"])
     assert "outlives the run" in outcome.err
