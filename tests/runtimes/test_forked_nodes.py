@@ -21,7 +21,7 @@ def test_process_skips_only_what_needs_its_own_network(faultbox):
     outcome = faultbox("run", ROOT / "scenarios", "--runtime=process", *TOP_LEVEL)
     ((name, problems),) = not_passed(outcome).items()
     assert (name, outcome.results[name]["verdict"]) == ("mismatched-nic", "skip")
-    assert "use --runtime namespaces or docker" in problems[0]
+    assert problems[0].endswith("use --runtime namespaces")
 
 
 def test_a_node_has_no_route_out(run, tmp_path):
