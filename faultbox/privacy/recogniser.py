@@ -4,12 +4,21 @@ from collections.abc import Iterable, Iterator
 
 from faultbox.privacy.addresses import ADDRESS_TELLTALES
 from faultbox.privacy.common_words import is_common
-from faultbox.privacy.names import NAME_TELLTALES
+from faultbox.privacy.host_telltales import HOST_TELLTALES
 from faultbox.privacy.paths import PATH_TELLTALES
+from faultbox.privacy.project_telltales import PROJECT_TELLTALES
 from faultbox.privacy.search import Mention, Search, overlapping
 from faultbox.privacy.secrets import SECRET_TELLTALES
+from faultbox.privacy.user_telltales import USER_TELLTALES
 
-TELLTALES = (*SECRET_TELLTALES, *NAME_TELLTALES, *PATH_TELLTALES, *ADDRESS_TELLTALES)
+TELLTALES = (
+    *SECRET_TELLTALES,
+    *USER_TELLTALES,
+    *HOST_TELLTALES,
+    *PROJECT_TELLTALES,
+    *PATH_TELLTALES,
+    *ADDRESS_TELLTALES,
+)
 
 
 def mentions_in(blocks: Iterable[str]) -> list[Mention]:
