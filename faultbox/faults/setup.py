@@ -1,10 +1,11 @@
 """How the nodes will start. A scenario's faults edit this before anything runs."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from faultbox.model.job import ROOMY_SHM_MIB, Job
 from faultbox.model.needs import Need
+from faultbox.node.messages import ImportEdit
 
 
 @dataclass
@@ -20,7 +21,7 @@ class NodeSetup:
     shm_mib: int = ROOMY_SHM_MIB
     disk_mib: int | None = None
     memory_mib: int | None = None
-    imports: list[dict[str, Any]] = field(default_factory=list)  # See node/hooks/modules.py.
+    imports: list[ImportEdit] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     rank_env: dict[int, dict[str, str | None]] = field(default_factory=dict)  # Set after the launcher has had its say.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 import selectors
@@ -12,7 +11,7 @@ import sys
 import time
 from typing import Any
 
-from . import links, linux, warm
+from . import links, linux, messages, warm
 from .actions import Actions
 from .collect import inventory, observe, ras_client
 from .collect.activity import Activity, Helpers
@@ -22,7 +21,7 @@ from .container_state import lasting_state
 from .hooks.overwritten import put_back_what_was_cut
 from .lasting import remove_drafts
 from .output import Output, send_file
-from .protocol import AGENT_VARIABLE, Channel, HookPlan, Message, by_name, reply_to
+from .protocol import AGENT_VARIABLE, Channel, by_name, reply_to
 from .scratch import make_tmpdir
 from .toolchain import BrokenToolchain
 from .views import Views
@@ -31,11 +30,10 @@ from .workspace import furnish, place_of, share
 _TICK = 0.02
 _SAMPLE_EVERY = 0.1
 _HELPERS_EVERY = 0.5  # Finding them means reading all of /proc.
-_PASSED_ON = ("progress", "held", "report", "exited", "needs-cold-start")
 
 
 class Agent:
-    """Answers each `call` with a `reply`, and sends events as they happen, until told to `quit` or cut off."""
+    """Answers each call, and sends events as they happen, until it is told goodbye or cut off."""
 
     def __init__(self, channel: Channel, folder: str, work: str, inherited: set[int]) -> None:
         self.channel, self.folder, self.work, self.inherited = channel, folder, work, inherited
@@ -53,20 +51,19 @@ class Agent:
         self.own_network = False
         self.outputs: dict[str, Output] = {}
         self.environment = dict(os.environ)
-        self.plan: HookPlan = {}
+        self.plan = messages.HookPlan()
         self.launcher: dict[str, Any] | None = None
         self.launcher_activity: Activity | None = None
         self.launcher_is_torchrun = False
         self.helpers, self.helpers_sampled = Helpers(), time.monotonic()
         self.side_launchers: dict[int, int | None] = {}
         self.awaited_port: int | None = None
-        self.calls: list[Message] = []
+        self.calls: list[messages.NodeMessage] = []
 
     def run(self) -> None:
         linux.adopt_orphans()
         self.selector.register(self.channel, selectors.EVENT_READ, self._receive_calls)
-        host = socket.gethostname()
-        self.channel.send("hello", host=host, interfaces=links.interfaces(), folder=self.folder, work=self.work)
+        self.channel.send(messages.AgentHello(socket.gethostname(), links.interfaces(), self.folder, self.work))
         sampled = 0.0
         try:
             while True:
@@ -76,7 +73,7 @@ class Agent:
                 self._reap()
                 if self.awaited_port and inventory.listeners(self.awaited_port):
                     self.awaited_port = None
-                    self.channel.send("listening")
+                    self.channel.send(messages.MasterListens())
                 if time.monotonic() - sampled > _SAMPLE_EVERY:
                     sampled = time.monotonic()
                     self._report_activity()
@@ -92,29 +89,30 @@ class Agent:
     def _receive_calls(self) -> None:
         self.calls += self.channel.receive_ready()
 
-    def _answer(self, call: Message) -> None:
-        if call["is"] == "quit":
-            raise EOFError
-        if call["is"] == "tell":
+    def _answer(self, call: messages.NodeMessage) -> None:
+        if isinstance(call, messages.MethodCall):
+            self.channel.send(reply_to(call, self.methods))
+        elif isinstance(call, messages.GateOpened):
             self.pauses.note_release()
             for member in self.members.all:
-                if member.pid == call["pid"] and member.connected:
-                    member.channel.send("go", **call["orders"])
-            return
-        self.channel.send("reply", **reply_to(call, self.methods))
+                if member.pid == call.pid and member.connected:
+                    member.channel.send(call)
+        elif isinstance(call, messages.Goodbye):
+            raise EOFError
 
-    def _on_member_message(self, member: HookedProcess, message: Message) -> None:
-        if message["is"] == "hello":
+    def _on_member_message(self, member: HookedProcess, message: messages.NodeMessage) -> None:
+        if isinstance(message, messages.ProcessHello):
             is_torchrun = self.launcher_is_torchrun and self.launcher is not None and member.pid == self.launcher["pid"]
-            self.members.send_plan(member, {} if is_torchrun else self.plan)
-        elif message["is"] == "rank" and member.record is not None:
+            self.members.send_plan(member, messages.HookPlan() if is_torchrun else self.plan)
+        elif isinstance(message, messages.Enrolment) and member.record is not None:
             member.record["log"] = f"{member.stem}.log"
-            member.channel.send("enrolled", output=self._output(member.record["log"]).path)
-            self.channel.send("rank", pid=member.pid, rank=member.record["rank"], attempt=member.record["attempt"])
-        elif message["is"] in _PASSED_ON:
-            if message["is"] == "progress":
-                self.pauses.hear(member.pid, message["count"], message["waiting"])
-            self.channel.send(message.pop("is"), pid=member.pid, **message)
+            member.channel.send(messages.Enrolled(self._output(member.record["log"]).path))
+            self.channel.send(messages.RankStarted(member.pid, message.rank, member.record["attempt"]))
+        elif isinstance(message, messages.OF_A_PROCESS):
+            message.pid = member.pid  # A process in a pid namespace of its own knows itself by another.
+            if isinstance(message, messages.RankProgressed):
+                self.pauses.hear(member.pid, message.count, message.waiting)
+            self.channel.send(message)
 
     def _output(self, name: str) -> Output:
         if name not in self.outputs:
@@ -137,45 +135,37 @@ class Agent:
                 self.side_launchers[pid] = code
             if self.launcher is not None and pid == self.launcher["pid"]:
                 self.launcher.update(exit_code=code, ended_at=time.time())
-                self.channel.send("launcher-exited", code=code)
+                self.channel.send(messages.LauncherExited(code))
 
     def _report_activity(self) -> None:
         watched = {member.pid: member.activity for member in self.members.all if member.connected}
         if self.launcher_activity is not None:
             watched[self.launcher_activity.pid] = self.launcher_activity
         # Sent even when empty: silence could also mean that this agent is getting no CPU.
-        self.channel.send("activity", busy=[pid for pid, activity in watched.items() if activity.busy()])
+        self.channel.send(messages.Heartbeat([pid for pid, activity in watched.items() if activity.busy()]))
         if time.monotonic() - self.helpers_sampled > _HELPERS_EVERY:
             self.helpers_sampled, work = time.monotonic(), self.helpers.work_for(watched)
             if work.helped:
-                self.channel.send("helped", pids=list(work.helped), is_compiling=work.is_compiling)
+                self.channel.send(messages.Helped(list(work.helped), work.is_compiling))
 
     # What the harness calls. The rest is in `Actions`.
 
-    def prepare(
-        self,
-        variables: dict[str, str | None],
-        plan: HookPlan,
-        files: dict[str, str],
-        originals: dict[str, str],
-        shared: dict[str, str],
-        own_network: bool,
-    ) -> None:
+    def prepare(self, job: messages.Preparation) -> None:
         """Set the job's environment, and its working folder: the user's files, and room for new ones."""
-        self.starts_in = place_of(self.work, next(iter(originals))) if originals else self.work
+        self.starts_in = place_of(self.work, next(iter(job.originals))) if job.originals else self.work
         temporary = make_tmpdir(os.path.join(self.folder, "tmp"))
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
-        merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.starts_in, **variables}
+        merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.starts_in, **job.variables}
         self.environment = self.members.hooked({name: value for name, value in merged.items() if value is not None})
-        self.plan, self.own_network = plan, own_network
-        for name, data in files.items():
+        self.plan, self.own_network = job.plan, job.own_network
+        for name, data in job.files.items():
             with open(os.path.join(self.folder, name), "wb") as file:
-                file.write(base64.b64decode(data))
-        furnish(self.work, originals, views := Views(self.folder))
-        for name, folder in shared.items():
+                file.write(data)
+        furnish(self.work, job.originals, views := Views(self.folder))
+        for name, folder in job.shared.items():
             share(self.work, self.starts_in, name, folder)
-        self.plan["temporary"] = [os.path.realpath(folder) for folder in (self.work, temporary, *shared.values())]
-        self.plan["overlays"] = [os.path.realpath(view) for view in views.overlays]
+        self.plan.temporary = [os.path.realpath(folder) for folder in (self.work, temporary, *job.shared.values())]
+        self.plan.overlays = [os.path.realpath(view) for view in views.overlays]
 
     def hide_system_headers(self) -> bool:
         return self.toolchain.install(self.environment)
@@ -196,26 +186,26 @@ class Agent:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
 
-    def launch(self, argv: list[str], torchrun: bool, spares: int | None, awaited_port: int | None) -> None:
+    def launch(self, order: messages.LaunchOrder) -> None:
         """Start the job: torchrun with these arguments, warm if it is given spare workers, or else any command."""
-        pid = self._start(argv, torchrun, spares, self.environment, self._output("launcher.log").path)
+        pid = self._start(order, self.environment, self._output("launcher.log").path)
         self.launcher, self.launcher_activity = {"pid": pid}, Activity(pid)
-        self.launcher_is_torchrun, self.awaited_port = torchrun, awaited_port
-        if torchrun:  # A warm one has the command line of the process that it was forked from.
-            self.members.launcher_argv = argv
+        self.launcher_is_torchrun, self.awaited_port = order.torchrun, order.awaited_port
+        if order.torchrun:  # A warm one has the command line of the process that it was forked from.
+            self.members.launcher_argv = order.argv
 
     def launch_beside(self, argv: list[str], warm: bool, logged: bool) -> int:
         """Start a torchrun that is not the job's."""
         environment = {name: value for name, value in self.environment.items() if name != AGENT_VARIABLE}
         output = self._output("launcher.log").path if logged else os.devnull
-        pid = self._start(argv, True, 0 if warm else None, environment, output)
+        pid = self._start(messages.LaunchOrder(argv, torchrun=True, spares=0 if warm else None), environment, output)
         self.side_launchers[pid] = None
         return pid
 
     def exit_code_beside(self, pid: int) -> int | None:
         return self.side_launchers[pid]
 
-    def _start(self, argv: list[str], torchrun: bool, spares: int | None, environment: dict[str, str], log: str) -> int:
+    def _start(self, order: messages.LaunchOrder, environment: dict[str, str], log: str) -> int:
         def become_launcher() -> None:
             os.setsid()
             os.chdir(self.starts_in)
@@ -223,9 +213,9 @@ class Agent:
             for fd in (1, 2):
                 os.dup2(output, fd)
             linux.close_all_but(self.inherited)
-            if torchrun and spares is not None:
-                warm.run_torchrun(argv, environment, spares)
-            command = [sys.executable, "-m", "torch.distributed.run", *argv] if torchrun else argv
+            if order.torchrun and order.spares is not None:
+                warm.run_torchrun(order.argv, environment, order.spares)
+            command = [sys.executable, "-m", "torch.distributed.run", *order.argv] if order.torchrun else order.argv
             os.execvpe(command[0], command, environment)
 
         self.pauses.finish_asking()  # A lock that its thread holds would stay locked in the child.
@@ -236,7 +226,7 @@ class Agent:
 
     def told(self) -> dict[str, Any]:
         """What a launcher's arguments or a rank's variables say. The variables that a command ignores do not count."""
-        variables: Message = next((rank.record["env"] for rank in self.members.ranks if rank.record), {})
+        variables: dict[str, str] = next((rank.record["env"] for rank in self.members.ranks if rank.record), {})
         return observe.told_by(self.members.launcher_argv, variables)._asdict()
 
     def close_evidence(self, py_spy: str | None) -> dict[str, Any]:

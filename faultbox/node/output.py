@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 import time
 
 from .collect.traces import clean_output
+from .messages import FileGrew
 from .protocol import Channel
 
 
 def send_file(channel: Channel, name: str, data: bytes) -> None:
     """Append to a file in this node's evidence."""
-    channel.send("file", name=name, data=base64.b64encode(data).decode(), sent_at=time.monotonic())
+    channel.send(FileGrew(name, data, time.monotonic()))
 
 
 class Output:

@@ -1,17 +1,15 @@
-"""One JSON object on each line: how the harness talks to an agent, and an agent to the job's processes.
-
-What agents report unasked is in runtimes/events.py.
-"""
+"""The names that the harness and the hooks share, and the channel that carries messages.py."""
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from collections import deque
-from typing import Any, Callable, Dict, Mapping, TypedDict
+from typing import Any, Callable, Mapping, TypedDict, TypeVar
 
-Message = Dict[str, Any]
+from .messages import MethodCall, MethodReply, NodeMessage, decode, encode
+
+M = TypeVar("M", bound=NodeMessage)
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
 AGENT_VARIABLE = "FAULTBOX_AGENT"  # The name of the abstract socket on which a node's agent listens.
@@ -84,57 +82,16 @@ class StepReport(TypedDict):
     is_finite: bool
 
 
-class HookPlan(TypedDict, total=False):
-    """What the hooks in a job's processes are to do."""
-
-    points: list[str]  # At which each rank waits for the harness.
-    timeout: float | None  # For every process group.
-    stubs: dict[str, list[str]]
-    imports: list[Message]  # See hooks/modules.py.
-    variables: dict[int, dict[str, str | None]]  # For each rank, after its launcher has had its say.
-    read_at_import: str  # A pattern for the variables that a warm rank is too late to set.
-    holds_early_exits: bool
-    uses_gpus: bool
-    may_restart: bool  # Rank 0 then comes late to the store.
-    observes_state: bool  # Report it at each optimizer step.
-    temporary: list[
-        str
-    ]  # The agent adds these two, for lasting.py. Without them, as under `watch`, saves are left alone.
-    overlays: list[str]
-    all_stacks: bool  # Processes that are no ranks offer theirs too.
-
-
-class Preparation(TypedDict):
-    """The arguments of an agent's `prepare`."""
-
-    variables: dict[str, str | None]  # None unsets.
-    plan: HookPlan
-    files: dict[str, str]  # In base64, for the node's own folder.
-    # The user's folders, which the node is to show: where it finds each, by the path that the user knows.
-    originals: dict[str, str]  # The job starts in the first.
-    shared: dict[str, str]  # By its name in the working folder, where each shared folder lies.
-    own_network: bool
-
-
-class LaunchOrder(TypedDict):
-    """The arguments of an agent's `launch`."""
-
-    argv: list[str]
-    torchrun: bool  # `argv` holds only its arguments.
-    spares: int | None  # Workers to fork beforehand. None starts it cold.
-    awaited_port: int | None
-
-
 Methods = Mapping[str, Callable[..., Any]]
 
 
-def reply_to(call: Message, methods: Methods) -> Message:
-    if call["method"] not in methods:
-        return {"error": f"a node has only these methods: {', '.join(sorted(methods))}", "errno": None}
+def reply_to(call: MethodCall, methods: Methods) -> MethodReply:
+    if call.method not in methods:
+        return MethodReply(error=f"a node has only these methods: {', '.join(sorted(methods))}")
     try:
-        return {"value": methods[call["method"]](**call["arguments"])}
+        return MethodReply(methods[call.method](**call.arguments))
     except OSError as error:
-        return {"error": error.strerror or str(error), "errno": error.errno}
+        return MethodReply(error=error.strerror or str(error), errno=error.errno)
 
 
 def by_name(*functions: Callable[..., Any]) -> Methods:
@@ -160,10 +117,6 @@ def points_of_save(occurrence: int) -> tuple[str, str]:
     return point(SAVE, occurrence), point(SAVED, occurrence)
 
 
-def encode(message: Message) -> bytes:
-    return json.dumps(message).encode() + b"\n"
-
-
 class Channel:
     """Messages over a pipe or a socket. Any thread may send; one thread receives."""
 
@@ -172,14 +125,14 @@ class Channel:
         self.write_fd = read_fd if write_fd is None else write_fd
         self._sending = threading.RLock()  # A signal handler may interrupt a send.
         self._partial = bytearray()
-        self._received: deque[Message] = deque()
+        self._received: deque[NodeMessage] = deque()
 
     def fileno(self) -> int:
         return self.read_fd
 
-    def send(self, kind: str, /, **fields: Any) -> None:
+    def send(self, message: NodeMessage) -> None:
         """Send, unless the other side has gone: `receive` is where that shows."""
-        data = memoryview(encode({"is": kind, **fields}))
+        data = memoryview(encode(message))
         with self._sending:
             try:
                 while data:
@@ -187,13 +140,15 @@ class Channel:
             except OSError:
                 pass
 
-    def receive(self) -> Message:
-        """Wait for the next message. Raises EOFError once the other side has gone."""
-        while not self._received:
-            self._read()
-        return self._received.popleft()
+    def receive(self, kind: type[M]) -> M:
+        """Wait for the next message of this kind, past any others. Raises EOFError once the other side has gone."""
+        while True:
+            if not self._received:
+                self._read()
+            elif isinstance(message := self._received.popleft(), kind):
+                return message
 
-    def receive_ready(self) -> list[Message]:
+    def receive_ready(self) -> list[NodeMessage]:
         """The messages completed by a single read, for a caller that knows the channel to be readable."""
         if not self._received:
             self._read()
@@ -209,4 +164,4 @@ class Channel:
         self._partial += data
         if b"\n" in data:
             *lines, self._partial = self._partial.split(b"\n")
-            self._received.extend(json.loads(line) for line in lines)
+            self._received.extend(map(decode, lines))

@@ -23,7 +23,7 @@ from functools import partial
 from typing import Any, Iterator
 
 from . import hooks, linux
-from .describe import describe
+from .messages import JobRequest, ServerReady
 from .protocol import PACKAGE_FOLDER, Channel
 from .scratch import make_scratch
 from .supervisor import supervise
@@ -52,7 +52,7 @@ def main() -> None:
         with _leaving_on_hangup(channel, scratch):
             variables = _preload() if temperature == "warm" else []
         modules = sorted(sys.modules) if temperature == "warm" else []
-        channel.send("ready", modules=modules, variables=variables, package=PACKAGE_FOLDER, **describe())
+        channel.send(ServerReady(PACKAGE_FOLDER, modules, variables))
         inherited = linux.open_descriptors() - {channel.read_fd, channel.write_fd}
         (_serve_many if mode == "many" else _serve_one)(channel, scratch, inherited)
     finally:
@@ -128,18 +128,16 @@ def _recording_reads() -> Iterator[set[str]]:
 def _serve_one(channel: Channel, scratch: str, inherited: set[int]) -> None:
     with contextlib.suppress(EOFError):
         while True:
-            request = channel.receive()
-            if request["is"] == "job":
-                supervisor = linux.fork(partial(supervise, [channel], request, scratch, inherited))
-                if os.waitpid(supervisor, 0)[1]:
-                    return  # Closing the channel is the only way left to say so.
+            supervisor = linux.fork(partial(supervise, [channel], channel.receive(JobRequest), scratch, inherited))
+            if os.waitpid(supervisor, 0)[1]:
+                return  # Closing the channel is the only way left to say so.
 
 
 def _serve_many(channel: Channel, scratch: str, inherited: set[int]) -> None:
     def run_job(fds: list[int]) -> None:
         linux.close_all_but(inherited | set(fds))
         channels = [Channel(fd) for fd in fds]
-        supervise(channels, channels[0].receive(), scratch, inherited)
+        supervise(channels, channels[0].receive(JobRequest), scratch, inherited)
 
     harness = socket.socket(fileno=channel.read_fd)
     supervisors: list[int] = []

@@ -24,6 +24,7 @@ from typing import Any, Callable, NoReturn
 from . import hooks, linux
 from .hooks import first_import
 from .hooks.own_frames import drop_harness_frames
+from .messages import WorkerCommand
 from .protocol import Channel
 
 # A real interpreter is slow to exit. So its victims, which fail only once its sockets close, are found dead
@@ -48,7 +49,7 @@ def run_torchrun(argv: list[str], environment: dict[str, str], spares: int) -> N
         process._child_created = True
         _, _, _, _, worker_environment, *_ = rest
         with spare:
-            Channel(spare.fileno()).send("work", argv=list(command[2:]), environment=worker_environment)
+            Channel(spare.fileno()).send(WorkerCommand(list(command[2:]), worker_environment))
 
     subprocess.Popen._execute_child = start_worker  # type: ignore[attr-defined]
     hooks.install()
@@ -67,12 +68,12 @@ def _wait_for_work(launcher: socket.socket, descriptors: set[int]) -> None:
     linux.close_all_but({fd for fd in descriptors if fd == launcher.fileno() or not _is_socket(fd)})
     try:
         with launcher:
-            work = Channel(launcher.fileno()).receive()
+            work = Channel(launcher.fileno()).receive(WorkerCommand)
     except EOFError:
         return
-    _take_environment(work["environment"])
+    _take_environment(work.environment)
     _reseed()
-    sys.argv = work["argv"]
+    sys.argv = work.argv
     sys.path.insert(0, os.path.dirname(os.path.realpath(sys.argv[0])))
     hooks.install()
     first_import.compare_variables()

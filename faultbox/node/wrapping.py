@@ -37,6 +37,6 @@ def hide_from_dynamo(dynamo: Any) -> None:
     with contextlib.suppress(AttributeError, KeyError):  # Before torch 2.3. The job must run all the same.
         _is_traced = sys.modules["torch.compiler"].is_dynamo_compiling
         dynamo.eval_frame.skip_code(wrapped(print, print, print).__code__)
-        hidden = ("hooks", "collect", "protocol.py")
+        hidden = ("hooks", "collect", "messages.py", "protocol.py")
         dynamo.trace_rules.SKIP_DIRS += [os.path.join(PACKAGE_FOLDER, name) for name in hidden]
         dynamo.trace_rules._recompile_re()

@@ -41,7 +41,7 @@ def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:
         try:
             facts = agent.answer()
         except HarnessError as error:
-            closed.nodes.append(Node(node=index, host=agent.hello["host"]))  # Nothing was seen, so none is written.
+            closed.nodes.append(Node(node=index, host=agent.hello.host))  # Nothing was seen, so none is written.
             lost += [] if index in live.may_be_lost else [error]
             continue
         closed.backends.update(facts["backends"])

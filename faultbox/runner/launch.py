@@ -1,6 +1,5 @@
 """What each node is told: its variables, its hooks' plan and its launcher's arguments."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,6 +10,7 @@ from faultbox.model.interface_names import INTERFACE_VARIABLE, nccl_setting_for
 from faultbox.model.job import CLUSTER, as_text
 from faultbox.node import protocol
 from faultbox.node.collect import ras_client
+from faultbox.node.messages import HookPlan, LaunchOrder, Preparation
 from faultbox.node.workspace import place_of
 from faultbox.runner import warmth
 from faultbox.runner.plan import Plan
@@ -55,47 +55,47 @@ class Launch:
     def nodes_told_to(self, node: int) -> int:
         return self.plan.setup.nodes[node].told_nodes or self.plan.setup.job.nodes
 
-    def preparation(self, node: int) -> protocol.Preparation:
+    def preparation(self, node: int) -> Preparation:
         scenario, setup = self.plan.scenario, self.plan.setup.nodes[node]
         points = [fault.point for fault in in_mid_run(scenario.faults)]
         if any(fault.spoils_values for fault in in_mid_run(scenario.faults)):
             points.append(protocol.BEFORE_LASTING_SAVE)
         gpus = self._gpus_of(node)
-        return {
-            "variables": self._variables(node),
-            "plan": {
-                "points": [*points, protocol.FIRST_INIT] if self.plan.setup.hangs_in_init else points,
-                "timeout": scenario.job.timeout,
-                "stubs": {module: names or [] for module, names in scenario.job.stubs.items()},
-                "imports": setup.imports,
-                "variables": {
-                    rank: self.plan.gpus.rank_variables(gpus, local_rank) | setup.rank_env.get(rank, {})
+        return Preparation(
+            variables=self._variables(node),
+            plan=HookPlan(
+                points=[*points, protocol.FIRST_INIT] if self.plan.setup.hangs_in_init else points,
+                timeout=scenario.job.timeout,
+                stubs={module: names or [] for module, names in scenario.job.stubs.items()},
+                imports=setup.imports,
+                variables={
+                    str(rank): self.plan.gpus.rank_variables(gpus, local_rank) | setup.rank_env.get(rank, {})
                     for local_rank, rank in enumerate(scenario.job.ranks_of(node))
                 },
-                "read_at_import": warmth.read_at_import(self.cluster.agents[node].ready),
-                "holds_early_exits": self.plan.is_hurried,
-                "uses_gpus": self.plan.gpus.backend == "nccl",
-                "may_restart": scenario.job.may_restart or scenario.recovery is not None,
-                "observes_state": scenario.recovery is not None,
-            },
-            "files": {name: base64.b64encode(data).decode() for name, data in setup.files.items()},
-            "shared": {name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
-            "own_network": self.own_network,
-            "originals": {str(folder): self.cluster.locate(folder) for folder in self._users_folders},
-        }
+                read_at_import=warmth.read_at_import(self.cluster.agents[node].ready),
+                holds_early_exits=self.plan.is_hurried,
+                uses_gpus=self.plan.gpus.backend == "nccl",
+                may_restart=scenario.job.may_restart or scenario.recovery is not None,
+                observes_state=scenario.recovery is not None,
+            ),
+            files=setup.files,
+            shared={name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
+            own_network=self.own_network,
+            originals={str(folder): self.cluster.locate(folder) for folder in self._users_folders},
+        )
 
-    def order(self, node: int) -> protocol.LaunchOrder:
+    def order(self, node: int) -> LaunchOrder:
         job = self.plan.scenario.job
         if job.command is not None:
             argv = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(map(as_text, job.command))
-            return {"argv": argv, "torchrun": False, "spares": None, "awaited_port": None}
+            return LaunchOrder(argv)
         warm_attempts = job.max_restarts + 1 + bool(job.min_nodes) if self.plan.is_hurried else 1
-        return {
-            "argv": [*self._torchrun_arguments(node), *self._program(node)],
-            "torchrun": True,
-            "spares": job.ranks_per_node * warm_attempts if self.warm else None,
-            "awaited_port": self.master_port if node == 0 else None,
-        }
+        return LaunchOrder(
+            argv=[*self._torchrun_arguments(node), *self._program(node)],
+            torchrun=True,
+            spares=job.ranks_per_node * warm_attempts if self.warm else None,
+            awaited_port=self.master_port if node == 0 else None,
+        )
 
     def _torchrun_arguments(self, node: int) -> list[str]:
         job = self.plan.scenario.job
@@ -128,13 +128,13 @@ class Launch:
     def _program(self, node: int) -> list[str]:
         scenario, job = self.plan.scenario, self.plan.scenario.job
         if scenario.script is not None:
-            return [place_of(self.cluster.agents[node].hello["work"], str(scenario.script)), *job.arguments]
+            return [place_of(self.cluster.agents[node].hello.work, str(scenario.script)), *job.arguments]
         stubs = [
             f"--import={module}:{name}" if name else f"--import={module}"
             for module, names in job.stubs.items()
             for name in names or [""]
         ]
-        script = f"{self.cluster.agents[node].ready['package']}/workloads/{job.workload or 'ddp'}.py"
+        script = f"{self.cluster.agents[node].ready.package}/workloads/{job.workload or 'ddp'}.py"
         extras = dict.fromkeys([*self.plan.setup.workload_args, *stubs])
         return [script, f"--backend={self.plan.gpus.backend}", *extras, *job.arguments]
 
@@ -160,7 +160,7 @@ class Launch:
         nics = self.plan.scenario.job.nics_of(node)
         if name is None or nics.get(name) == CLUSTER:
             name = self.cluster.interfaces[node]
-        others = (nic["name"] for nic in self.cluster.agents[node].hello["interfaces"] if nic["name"] != name)
+        others = (nic["name"] for nic in self.cluster.agents[node].hello.interfaces if nic["name"] != name)
         return {INTERFACE_VARIABLE["gloo"]: name, INTERFACE_VARIABLE["nccl"]: nccl_setting_for(name, others)}
 
     def _gpu_variables(self, node: int) -> dict[str, str | None]:
@@ -180,7 +180,7 @@ class Launch:
             visible=setup.gpus,
             one_for_all=setup.one_gpu_for_all,
             lent=self.cluster.gpus[node],
-            exchange=self.cluster.exchange or str(PurePosixPath(agents[0].hello["folder"]).parent),
-            is_own_host=[agent.hello["host"] for agent in agents].count(agents[node].hello["host"]) == 1,
+            exchange=self.cluster.exchange or str(PurePosixPath(agents[0].hello.folder).parent),
+            is_own_host=[agent.hello.host for agent in agents].count(agents[node].hello.host) == 1,
             has_own_network=self.own_network,
         )

@@ -8,16 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from faultbox.bundle.line_order import LineOrder
 from faultbox.detect.records.folding import Words
 from faultbox.detect.records.growing_log import GrowingLog
 from faultbox.faults.base import Report
 from faultbox.model.signals import SIGKILL
+from faultbox.node import messages
 from faultbox.plumbing.errors import HarnessError, NeedsColdStart
 from faultbox.plumbing.files import append
-from faultbox.runtimes import events
 from faultbox.runtimes.agent_link import AgentLink
 
 LOG_SUFFIX = ".log"
@@ -42,7 +41,7 @@ class LiveRank:
     world_size: int = 0
     waiting: bool = False  # In a collective, or in joining a group.
     exit_code: int | None = None
-    orders: list[dict[str, Any]] = field(default_factory=list)
+    orders: list[messages.MethodCall] = field(default_factory=list)
 
     @property
     def alive(self) -> bool:
@@ -81,7 +80,7 @@ class LiveJob:
         self._logs: defaultdict[tuple[int, str], GrowingLog] = defaultdict(partial(GrowingLog, words))
         self._processes: dict[tuple[int, int], LiveRank] = {}
         self._sampled_at = [time.monotonic()] * len(self.agents)
-        self._events: queue.SimpleQueue[tuple[int, float, events.Event]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[int, float, messages.NodeMessage]] = queue.SimpleQueue()
         for node, agent in enumerate(self.agents):
             self.folder_of(node).mkdir()
             agent.on_event = partial(self._enqueue, node)
@@ -112,18 +111,18 @@ class LiveJob:
             process.active_at = self.active_at
 
     def release(self, process: LiveRank, timeout: float | None = None) -> None:
-        self.agents[process.node].release(process.pid, timeout, process.orders)
+        self.agents[process.node].send(messages.GateOpened(process.pid, timeout, process.orders))
         process.held_at, process.orders = None, []
         self.touch(process)
 
-    def _enqueue(self, node: int, event: events.Event) -> None:
+    def _enqueue(self, node: int, event: messages.NodeMessage) -> None:
         """On the thread that reads the node. Logs are folded here, or a flood would pile up in the queue."""
-        if isinstance(event, events.FileGrew) and event.name.endswith(LOG_SUFFIX) and event.data:
+        if isinstance(event, messages.FileGrew) and event.name.endswith(LOG_SUFFIX) and event.data:
             self.line_order.hear(node, self._in_evidence(node, event.name), event.sent_at, time.monotonic())
             if not (whole := self._logs[node, event.name].add(event.data)):
                 return
             self.line_order.add(node, self._in_evidence(node, event.name), whole)
-            event = events.FileGrew(event.name, whole, event.sent_at)
+            event = messages.FileGrew(event.name, whole, event.sent_at)
         self._events.put((node, time.monotonic(), event))
 
     def close_logs(self) -> None:
@@ -152,37 +151,37 @@ class LiveJob:
         for _ in range(self._events.qsize()):
             self._apply(*self._events.get())
 
-    def _apply(self, node: int, at: float, event: events.Event) -> None:
+    def _apply(self, node: int, at: float, event: messages.NodeMessage) -> None:
         match event:
-            case events.FileGrew(name, data):
+            case messages.FileGrew(name, data):
                 self._append(node, name, data)
-            case events.Heartbeat(busy):
+            case messages.Heartbeat(busy):
                 self._sampled_at[node] = at
                 self._credit(node, busy, even_if_blocked=not self._waits_use_cpu)
-            case events.Helped(pids, is_compiling):  # A rank that waits for its peers gains nothing from them.
+            case messages.Helped(pids, is_compiling):  # A rank that waits for its peers gains nothing from them.
                 if self._credit(node, pids, even_if_blocked=False) and is_compiling:
                     self.progress_at = self.compiling_at = at
-            case events.VariableSetEarly(variable):
+            case messages.VariableSetEarly(variable=variable):
                 raise NeedsColdStart(variable)
-            case events.Goodbye() if node in self.may_be_lost:
+            case messages.Goodbye() if node in self.may_be_lost:
                 self._write_off(node)
-            case events.Goodbye(problem):
+            case messages.Goodbye(problem):
                 raise HarnessError(self.agents[node].describe_loss(problem))
-            case events.MasterListens():
+            case messages.MasterListens():
                 self.master_listens = True
                 self.touch()
-            case events.LauncherExited(code):
+            case messages.LauncherExited(code):
                 self.launchers[node] = 0 if node in self.departed else code
                 self.touch()
-            case events.RankStarted(pid, rank, attempt):
+            case messages.RankStarted(pid, rank, attempt):
                 if self._begins_an_attempt(rank):
                     self.ranks_in_attempt.append(set())
                 self.ranks_in_attempt[-1].add(rank)
                 self.ranks[rank] = self._processes[node, pid] = LiveRank(rank, node, pid, attempt, at, self.attempt)
                 self.touch(self.ranks[rank])
-            case _:
+            case _ if isinstance(event, messages.OF_A_PROCESS):
                 process = self._processes.get((node, event.pid))
-                if isinstance(event, events.EffectReported):
+                if isinstance(event, messages.EffectReported):
                     rank_of, attempt = (process.rank, process.job_attempt) if process else (None, self.attempt)
                     self.reports.append((event.effect, Report(node, rank_of, event.details, attempt, at)))
                 if process is not None:
@@ -203,21 +202,21 @@ class LiveJob:
             bool(latest) and all(one.has_joined and one.count and not one.alive for one in latest)
         )
 
-    def _apply_to_rank(self, process: LiveRank, at: float, event: events.Event) -> None:
+    def _apply_to_rank(self, process: LiveRank, at: float, event: messages.NodeMessage) -> None:
         match event:
-            case events.EffectReported(effect="joining", details=details):
+            case messages.EffectReported(effect="joining", details=details):
                 process.has_joined = True
                 told = details["env"].get("WORLD_SIZE", "")
                 process.world_size = max(details["world_size"] or 0, int(told) if told.isdigit() else 0)
                 self.own_timeout = details.get("timeout") or self.own_timeout
-            case events.EffectReported(effect="joined"):
+            case messages.EffectReported(effect="joined"):
                 process.is_in_a_group = True
-            case events.RankExited(code=code):
+            case messages.RankExited(code=code):
                 process.exit_code, process.held_at, process.waiting = code, None, False
-            case events.RankAtGate(point=point, count=count):
+            case messages.RankAtGate(point=point, count=count):
                 process.held_at, process.count_at_gate, process.waiting = point, count, False
                 self._note_progress(at)
-            case events.RankProgressed(count=count, waiting=waiting):
+            case messages.RankProgressed(count=count, waiting=waiting):
                 if count != process.count:
                     self._note_progress(at)
                 process.count, process.waiting = count, waiting

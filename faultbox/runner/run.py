@@ -150,7 +150,9 @@ def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage) -> None:
 def _start_again(launch: Launch, live: LiveJob) -> None:
     live.departed.clear()
     for node in live.launchers:
-        live.agents[node].launch(launch.order(node) | {"spares": None})
+        order = launch.order(node)
+        order.spares = None
+        live.agents[node].launch(order)
         live.launchers[node] = None
     live.touch()
 

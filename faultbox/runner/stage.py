@@ -14,6 +14,7 @@ from faultbox.faults.base import Report, in_mid_run
 from faultbox.model.evidence import LAUNCHER_LOG, Node
 from faultbox.model.job import Job
 from faultbox.model.pods import Pod
+from faultbox.node.messages import MethodCall
 from faultbox.plumbing.errors import Interrupted, Skip
 from faultbox.runner.launch import Launch
 from faultbox.runner.live import LiveJob
@@ -51,7 +52,7 @@ class JobStage:
             raise
 
     def order(self, rank: int, action: str, /, **arguments: Any) -> None:
-        self._live.ranks[rank].orders.append({"name": action, "arguments": arguments})
+        self._live.ranks[rank].orders.append(MethodCall(action, arguments))
 
     def let_ranks_go(self) -> None:
         for process in self._live.ranks.values():

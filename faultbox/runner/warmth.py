@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from faultbox.faults import Setup
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.node import torch_releases
-from faultbox.node.protocol import Message
+from faultbox.node.messages import ServerReady
 from faultbox.scenario import Scenario
 
 # Read by the loader, the interpreter or native code as torch loads. What Python code reads, the warm process records.
@@ -18,9 +18,9 @@ READ_TOO_EARLY = "{} is read before or while torch is imported"
 _ASSIGNMENT = re.compile(r"""environ\[\s*["'](\w+)["']\s*\]\s*=[^=]|(?:setdefault|putenv)\(\s*["'](\w+)["']""")
 
 
-def read_at_import(preloaded: Message) -> str:
+def read_at_import(preloaded: ServerReady) -> str:
     """A pattern for the variables that a warm job is too late to set."""
-    return "|".join([_READ_NATIVELY.pattern, *map(re.escape, preloaded["variables"])])
+    return "|".join([_READ_NATIVELY.pattern, *map(re.escape, preloaded.variables)])
 
 
 def reason_known_beforehand(scenario: Scenario, setup: Setup, interpreter: Interpreter) -> str | None:
@@ -36,9 +36,9 @@ def reason_known_beforehand(scenario: Scenario, setup: Setup, interpreter: Inter
     return _variable_reason(scenario, setup, ())
 
 
-def reason_given(preloaded: Message, scenario: Scenario, setup: Setup) -> str | None:
+def reason_given(preloaded: ServerReady, scenario: Scenario, setup: Setup) -> str | None:
     """`preloaded` is the warm process's account of the modules that it has imported, and the variables they read."""
-    modules = set(preloaded["modules"])
+    modules = set(preloaded.modules)
     edited = [edit["module"] for node in setup.nodes for edit in node.imports]
     for module in (*edited, *scenario.job.stubs):
         if module in modules:
@@ -47,7 +47,7 @@ def reason_given(preloaded: Message, scenario: Scenario, setup: Setup) -> str | 
         is_module = entry.suffix == ".py" or (entry / "__init__.py").exists()
         if is_module and entry.stem in modules - {"__main__"}:
             return f"{entry.name} beside the script hides a module that is loaded before a warm job starts"
-    return _variable_reason(scenario, setup, preloaded["variables"])
+    return _variable_reason(scenario, setup, preloaded.variables)
 
 
 def _variable_reason(scenario: Scenario, setup: Setup, read_by_python: Collection[str]) -> str | None:

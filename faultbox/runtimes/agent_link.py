@@ -1,22 +1,20 @@
 """The harness's end of the channel to one node: see node/agent.py for the other."""
 
 import contextlib
-import json
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import msgspec
-
-from faultbox.node.protocol import LaunchOrder, Message, Preparation, encode
+from faultbox.node import messages
+from faultbox.node.messages import Goodbye, NodeMessage
+from faultbox.node.protocol import M
 from faultbox.plumbing.errors import HarnessError, Interrupted
-from faultbox.runtimes.events import Event, Goodbye
 
-_ANSWERS = ("ready", "hello", "reply", "bye")
+_ANSWERS = (messages.NodeSurvey, messages.ServerReady, messages.AgentHello, messages.MethodReply)
 _PATIENCE = 120
-_START_PATIENCE = 600  # Importing torch from a cold network disk.
+START_PATIENCE = 600  # Importing torch from a cold network disk.
 
 
 class Refused(HarnessError):
@@ -30,47 +28,48 @@ class Refused(HarnessError):
 class AgentLink:
     """`lines` come from the node's server, and `write` sends to it. `why_it_ended` says why it may have gone."""
 
+    ready: messages.ServerReady
+    hello: messages.AgentHello
+
     def __init__(
         self, lines: Iterable[bytes], write: Callable[[bytes], object], why_it_ended: Callable[[], str]
     ) -> None:
-        self.ready: Message = {}
-        self.hello: Message = {}
-        self.on_event: Callable[[Event], None] = lambda event: None
+        self.on_event: Callable[[NodeMessage], None] = lambda event: None
         self.why_it_ended = why_it_ended
         self._write = write
-        self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._in_job = False
+        self._answers: queue.SimpleQueue[NodeMessage] = queue.SimpleQueue()
         self._asked = ""
-        self.gone = False
+        self.has_answered = self.gone = self._has_left_job = False
         threading.Thread(target=self._read, args=(lines,), daemon=True).start()
+
+    @property
+    def has_died(self) -> bool:
+        """After its start. One that never answered has a reason to give to whoever waits for it."""
+        return self.gone and self.has_answered
 
     def _read(self, lines: Iterable[bytes]) -> None:
         with contextlib.suppress(OSError, ValueError):
             for line in lines:
-                if not line.startswith(b'{"is": '):
-                    continue  # A site's prologue, or an image's entry point.
-                message = json.loads(line)
-                if message["is"] in _ANSWERS:
-                    self._answers.put(message)
-                if message["is"] not in (*_ANSWERS, "alive") or message["is"] == "bye":
-                    self.on_event(msgspec.convert(message, Event))
+                if line.startswith(messages.MESSAGE_START):  # A site's start-up file may print too.
+                    self._hear(messages.decode(line))
         self.gone = True
-        self._answers.put({"is": "bye", "problem": None})
-        self.on_event(Goodbye())
+        self._hear(Goodbye())
 
-    def send(self, kind: str, /, **fields: Any) -> None:
+    def _hear(self, message: NodeMessage) -> None:
+        if isinstance(message, (*_ANSWERS, Goodbye)):
+            self._answers.put(message)
+        if not isinstance(message, _ANSWERS):
+            self.on_event(message)
+
+    def send(self, message: NodeMessage) -> None:
         with contextlib.suppress(OSError, ValueError):  # The reader is the one to notice.
-            self._write(encode({"is": kind, **fields}))
+            self._write(messages.encode(message))
 
-    def prepare(self, preparation: Preparation) -> None:
-        self.call("prepare", **preparation)
+    def prepare(self, job: messages.Preparation) -> None:
+        self.call("prepare", job=job)
 
-    def launch(self, order: LaunchOrder) -> None:
-        self.call("launch", **order)
-
-    def release(self, pid: int, timeout: float | None, actions: Sequence[Message]) -> None:
-        """Let a rank go on from its gate, with this timeout from now on, and after these actions."""
-        self.send("tell", pid=pid, orders={"timeout": timeout, "actions": actions})
+    def launch(self, order: messages.LaunchOrder) -> None:
+        self.call("launch", order=order)
 
     def call(self, method: str, /, **arguments: Any) -> Any:
         self.ask(method, **arguments)
@@ -79,28 +78,29 @@ class AgentLink:
     def ask(self, method: str, /, **arguments: Any) -> None:
         """The first half of `call`, so that many nodes can work at once."""
         self._asked = method
-        self.send("call", method=method, arguments=arguments)
+        self.send(messages.MethodCall(method, arguments))
 
     def answer(self) -> Any:
-        if not self._in_job:
+        if self._has_left_job:
             raise HarnessError("lost a node's agent")
-        reply = self._expect("reply", _PATIENCE)
-        if "error" in reply:
-            raise Refused(self._asked, reply["error"], reply["errno"])
-        return reply["value"]
+        reply = self.expect(messages.MethodReply, _PATIENCE)
+        if reply.error is not None:
+            raise Refused(self._asked, reply.error, reply.errno)
+        return reply.value
 
     def await_ready(self, stop: threading.Event) -> None:
-        self.ready = self.ready or self._expect("ready", _START_PATIENCE, stop)
+        if not self.has_answered:
+            self.ready = self.expect(messages.ServerReady, START_PATIENCE, stop)
 
     def await_hello(self) -> None:
-        self._in_job = True
-        self.hello = self._expect("hello", _PATIENCE)
+        self._has_left_job = False
+        self.hello = self.expect(messages.AgentHello, _PATIENCE)
 
-    def await_bye(self) -> None:
-        if self._in_job:
-            self._expect("bye", 30)
+    def await_goodbye(self) -> None:
+        if not self._has_left_job:
+            self.expect(Goodbye, 30)
 
-    def _expect(self, kind: str, seconds: float, stop: threading.Event | None = None) -> Message:
+    def expect(self, kind: type[M], seconds: float, stop: threading.Event | None = None) -> M:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             if stop is not None and stop.is_set():
@@ -110,12 +110,13 @@ class AgentLink:
             except queue.Empty:
                 if not self.gone:
                     continue
-                message = {"is": "bye", "problem": None}
-            self._in_job &= message["is"] != "bye"
-            if message["is"] == kind:
+                message = Goodbye()
+            self._has_left_job |= isinstance(message, Goodbye)
+            if isinstance(message, kind):
+                self.has_answered = True
                 return message
-            if message["is"] == "bye":
-                raise HarnessError(self.describe_loss(message["problem"]))
+            if isinstance(message, Goodbye):
+                raise HarnessError(self.describe_loss(message.problem))
         raise HarnessError(f"a node's agent gave no answer in {seconds} s")
 
     def describe_loss(self, problem: str | None) -> str:
@@ -125,7 +126,7 @@ class AgentLink:
 
 @contextlib.contextmanager
 def job_on(agents: Sequence[AgentLink]) -> Iterator[None]:
-    """For agents that have been sent a `job`: wait until they are up, and afterwards until it has left nothing."""
+    """For agents that have been sent a job: wait until they are up, and afterwards until it has left nothing."""
     try:
         for agent in agents:
             agent.await_hello()
@@ -133,6 +134,6 @@ def job_on(agents: Sequence[AgentLink]) -> Iterator[None]:
     finally:
         for agent in agents:
             agent.on_event = lambda event: None
-            agent.send("quit")
+            agent.send(Goodbye())
         for agent in agents:
-            agent.await_bye()
+            agent.await_goodbye()

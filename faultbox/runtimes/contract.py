@@ -73,7 +73,7 @@ class Platform(Protocol):
 
 @dataclass
 class Cluster:
-    """Running nodes. Each agent has said `ready` and `hello`."""
+    """Running nodes. Each agent has its `ready` and its `hello`."""
 
     agents: list[AgentLink]
     addresses: list[str]  # Each node's, on the cluster network. c10d numbers nodes by them, sorted as text.

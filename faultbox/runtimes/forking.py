@@ -8,11 +8,12 @@ import tempfile
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.pool import GpuPool
 from faultbox.model.needs import Need
+from faultbox.node.messages import JobRequest, NodeRequest
 from faultbox.node.scratch import remove_abandoned
 from faultbox.plumbing.errors import Skip
 from faultbox.runtimes import host
@@ -41,7 +42,7 @@ class _Server:
 
     @property
     def gone(self) -> bool:
-        return self._control.gone and bool(self._control.ready)
+        return self._control.has_died
 
     def _agent_on(self, channel: socket.socket) -> AgentLink:
         def lines() -> Iterator[bytes]:
@@ -55,10 +56,10 @@ class _Server:
         return os.pread(self._errors.fileno(), 2000, max(0, size - 2000)).decode(errors="replace")
 
     @contextlib.contextmanager
-    def job(self, request: dict[str, Any], stop: threading.Event) -> Iterator[list[AgentLink]]:
+    def job(self, request: JobRequest, stop: threading.Event) -> Iterator[list[AgentLink]]:
         with self._starting:
             self._control.await_ready(stop)
-        pairs = [socket.socketpair() for _ in request["nodes"]]
+        pairs = [socket.socketpair() for _ in request.nodes]
         with contextlib.ExitStack() as cleanup:
             for here, _ in pairs:
                 cleanup.callback(_hang_up, here)
@@ -70,7 +71,7 @@ class _Server:
             agents = [self._agent_on(here) for here, _ in pairs]
             for agent in agents:
                 agent.ready = self._control.ready
-            agents[0].send("job", **request)
+            agents[0].send(request)
             with job_on(agents):
                 yield agents
 
@@ -100,7 +101,7 @@ class ForkingRuntime(Runtime):
         return remove_abandoned()
 
     @abstractmethod
-    def _layout(self, spec: Spec) -> tuple[list[dict[str, Any]], list[str], list[str]]:
+    def _layout(self, spec: Spec) -> tuple[list[NodeRequest], list[str], list[str]]:
         """The request's nodes, their addresses and their interfaces."""
 
     def interpreter(self, image: str | None) -> Interpreter:
@@ -133,7 +134,7 @@ class ForkingRuntime(Runtime):
         nodes, addresses, interfaces = self._layout(spec)
         with (
             self._gpus.lease(len(nodes), spec.gpus_per_node) as gpus,
-            self._server(spec).job({"isolate": Need.OWN_NETWORK in self.offers, "nodes": nodes}, self._stop) as agents,
+            self._server(spec).job(JobRequest(nodes, isolate=Need.OWN_NETWORK in self.offers), self._stop) as agents,
         ):
             yield Cluster(agents, addresses, interfaces, gpus, host.py_spy())
 

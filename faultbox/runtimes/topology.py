@@ -1,9 +1,9 @@
 """Addresses and names on a job's private networks."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from faultbox.model.job import BLACKHOLE, CLUSTER, DEAD_ENDS, ISOLATED
+from faultbox.node.messages import NicRequest, NodeRequest
 from faultbox.runtimes.contract import Spec
 
 # Gloo dials from the higher address to the lower. With the cluster above every other network, a wrong NIC is
@@ -34,7 +34,7 @@ def cluster_interfaces(spec: Spec) -> list[str]:
     return [next(name for name, network in node.nics if network == CLUSTER) for node in spec.nodes]
 
 
-def wired_nodes(spec: Spec, prefixes: Mapping[str, str]) -> list[dict[str, Any]]:
+def wired_nodes(spec: Spec, prefixes: Mapping[str, str]) -> list[NodeRequest]:
     """The `nodes` of a job request, given the first three bytes of each shared network's addresses."""
     segments = {network: number for number, network in enumerate(prefixes)}
     # c10d looks its clients up by their IPv4-mapped addresses, and warns if it finds no name.
@@ -44,20 +44,20 @@ def wired_nodes(spec: Spec, prefixes: Mapping[str, str]) -> list[dict[str, Any]]
         for index in range(len(spec.nodes))
     )
 
-    def nic(index: int, position: int, name: str, network: str) -> dict[str, Any]:
+    def nic(index: int, position: int, name: str, network: str) -> NicRequest:
         if network == ISOLATED:
             own = _DOCKER_BRIDGE if name == "docker0" else f"10.{position}.{index}.2"
         else:  # On a subnet that they think they share, nodes wait for an answer and get no error.
             own = address(f"10.{position}.255" if network == BLACKHOLE else prefixes[network], index)
-        return {"name": name, "address": f"{own}/24", "segment": segments.get(network)}
+        return NicRequest(name, f"{own}/24", segments.get(network))
 
     return [
-        {
-            "index": index,
-            "nics": [nic(index, position, *pair) for position, pair in enumerate(node.nics)],
-            "hosts": f"127.0.0.1 localhost\n::1 localhost\n{names}",
-            "shm_mib": node.shm_mib,
-            "disk_mib": node.disk_mib,
-        }
+        NodeRequest(
+            index,
+            nics=[nic(index, position, *pair) for position, pair in enumerate(node.nics)],
+            hosts=f"127.0.0.1 localhost\n::1 localhost\n{names}",
+            shm_mib=node.shm_mib,
+            disk_mib=node.disk_mib,
+        )
         for index, node in enumerate(spec.nodes)
     ]

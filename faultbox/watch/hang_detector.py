@@ -12,7 +12,7 @@ from pathlib import Path
 from faultbox.detect.state.stacks import parse_stack
 from faultbox.node.collect.activity import Activity, Helpers
 from faultbox.node.collect.members import HookedProcess
-from faultbox.node.protocol import Message
+from faultbox.node.messages import NodeMessage, Ping, RankProgressed
 from faultbox.watch.command import job_processes
 from faultbox.watch.node_folder import NodeFolder
 from faultbox.watch.transcript import Transcript
@@ -53,13 +53,13 @@ class HangDetector:
         self._progressed = time.monotonic()
         self._stacks.clear()
 
-    def hear(self, member: HookedProcess, message: Message) -> None:
-        if message["is"] == "pong":
+    def hear(self, member: HookedProcess, message: NodeMessage) -> None:
+        if isinstance(message, Ping):
             self._unanswered.discard(member)
-        elif message["is"] == "progress":
-            self._waiting[member] = message["waiting"]
-            if message["count"] != self._counts.get(member):
-                self._counts[member] = message["count"]
+        elif isinstance(message, RankProgressed):
+            self._waiting[member] = message.waiting
+            if message.count != self._counts.get(member):
+                self._counts[member] = message.count
                 self.note()
 
     def check(self, ranks: list[HookedProcess]) -> None:
@@ -90,7 +90,7 @@ class HangDetector:
             self._busy = time.monotonic()
         for rank in set(ranks) - self._unanswered:
             self._unanswered.add(rank)
-            rank.channel.send("ping")
+            rank.channel.send(Ping())
         if self._folder.others_progressed():
             self._elsewhere = time.monotonic()
         self._sampled = time.monotonic()

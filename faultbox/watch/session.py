@@ -14,7 +14,7 @@ from typing import NamedTuple
 from faultbox.detect import RuleSet, telling_words
 from faultbox.node.collect.members import HookedProcess, HookedProcesses
 from faultbox.node.collect.observe import node_number
-from faultbox.node.protocol import Message
+from faultbox.node.messages import Enrolled, Enrolment, HookPlan, NodeMessage, ProcessHello, RankExited
 from faultbox.node.scratch import make_scratch
 from faultbox.plumbing.errors import InputError
 from faultbox.watch.collector import Collector
@@ -131,12 +131,12 @@ class _Session:
             self._collect(hung=False)  # Now, before the launcher kills the ranks that cannot answer its SIGTERM.
         return self.command.exit_code is None
 
-    def _on_message(self, member: HookedProcess, message: Message) -> None:
-        if message["is"] == "hello":
-            self._members.send_plan(member, {"all_stacks": True})
-        elif message["is"] == "rank":
-            member.channel.send("enrolled")
-        elif message["is"] == "exited" and message["code"] not in (0, -signal.SIGTERM):
+    def _on_message(self, member: HookedProcess, message: NodeMessage) -> None:
+        if isinstance(message, ProcessHello):
+            self._members.send_plan(member, HookPlan(all_stacks=True))
+        elif isinstance(message, Enrolment):
+            member.channel.send(Enrolled())
+        elif isinstance(message, RankExited) and message.code not in (0, -signal.SIGTERM):
             self._rank_failed = True
         else:
             self._progress.hear(member, message)

@@ -8,9 +8,9 @@ from faultbox.faults.kill_rank import KillRank
 from faultbox.faults.nan_gradient import NanGradient
 from faultbox.faults.slow_rank import SlowRank
 from faultbox.model.job import Job
+from faultbox.node import messages
 from faultbox.runner.gates import Gates
 from faultbox.runner.live import LiveJob
-from faultbox.runtimes import events
 
 CALLS_AT_GATE = 15
 
@@ -22,15 +22,15 @@ class Bench:
         self.happened = []
         self.live = LiveJob([self], folder, Words(frozenset()), waits_use_cpu=False)
         self.gates = Gates(Job(ranks_per_node=3), faults, self.live, self.fire, starting_ranks=3, **options)
-        self.hear(*(events.RankStarted(rank, rank, 0) for rank in range(3)))
+        self.hear(*(messages.RankStarted(rank, rank, 0) for rank in range(3)))
 
     def fire(self, fault):
         self.happened.append(fault.type())
         if fault.goes_on:
-            self.live.ranks[fault.rank].orders.append({"name": fault.type()})
+            self.live.ranks[fault.rank].orders.append(messages.MethodCall(fault.type(), {}))
 
-    def release(self, pid, timeout, actions):
-        self.happened.append((pid, timeout))
+    def send(self, opened):
+        self.happened.append((opened.pid, opened.timeout))
 
     def hear(self, *heard):
         for event in heard:
@@ -39,7 +39,7 @@ class Bench:
         self.gates.advance()
 
     def arrive(self, point, *ranks):
-        self.hear(*(events.RankAtGate(rank, point, CALLS_AT_GATE) for rank in ranks))
+        self.hear(*(messages.RankAtGate(rank, point, CALLS_AT_GATE) for rank in ranks))
 
 
 def test_a_fault_waits_for_every_rank_and_fires_before_any_goes_on(tmp_path):
@@ -81,7 +81,7 @@ def test_a_restarted_rank_passes_a_gate_whose_fault_has_fired(tmp_path):
 
 @pytest.mark.parametrize("heard", ["at the gate", "after its release"])
 def test_peers_stay_held_while_the_culprit_only_seems_to_wait_in_a_call_from_before_the_gate(tmp_path, heard):
-    fault, stale = NanGradient(rank=1, step=2), events.RankProgressed(1, CALLS_AT_GATE, waiting=True)
+    fault, stale = NanGradient(rank=1, step=2), messages.RankProgressed(1, CALLS_AT_GATE, waiting=True)
     bench = Bench(tmp_path, fault)
     bench.arrive(fault.point, 1)
     if heard == "at the gate":
@@ -90,7 +90,7 @@ def test_peers_stay_held_while_the_culprit_only_seems_to_wait_in_a_call_from_bef
     if heard == "after its release":
         bench.hear(stale)
     assert bench.happened == ["nan-gradient", (1, None)]
-    bench.hear(events.RankProgressed(1, CALLS_AT_GATE + 1, waiting=True))
+    bench.hear(messages.RankProgressed(1, CALLS_AT_GATE + 1, waiting=True))
     assert bench.happened[2:] == [(0, 1), (2, 1)]
 
 

@@ -11,7 +11,8 @@ import time
 from typing import Any, Callable
 
 from .. import linux
-from ..protocol import AGENT_VARIABLE, PACKAGE_FOLDER, Channel, HookPlan, Message
+from ..messages import ChildReaped, Dumped, DumpWanted, Enrolment, HookPlan, NodeMessage, ProcessHello, RankExited
+from ..protocol import AGENT_VARIABLE, PACKAGE_FOLDER, Channel
 from . import traces
 from .activity import Activity
 from .observe import is_launcher
@@ -45,7 +46,7 @@ class HookedProcesses:
     """Accepts hooked processes and keeps their records. Every message also goes to `on_message`."""
 
     def __init__(
-        self, selector: selectors.BaseSelector, folder: str, on_message: Callable[[HookedProcess, Message], None]
+        self, selector: selectors.BaseSelector, folder: str, on_message: Callable[[HookedProcess, NodeMessage], None]
     ):
         self.selector, self.folder, self.on_message = selector, folder, on_message
         self.all: list[HookedProcess] = []
@@ -74,8 +75,9 @@ class HookedProcesses:
         }
 
     def send_plan(self, member: HookedProcess, plan: HookPlan) -> None:
-        """Answer a process's `hello`."""
-        member.channel.send("plan", folder=self.folder, agent_pid=os.getpid(), **plan)
+        """Answer a process's hello."""
+        plan.folder, plan.agent_pid = self.folder, os.getpid()
+        member.channel.send(plan)
 
     def poll(self, seconds: float) -> None:
         for key, _ in self.selector.select(seconds):
@@ -111,27 +113,27 @@ class HookedProcesses:
                     os.close(member.handle)
             return
         for message in messages:
-            if message["is"] == "hello" and member.pid == os.getpid():  # gVisor gives the asker as the peer.
-                member.pid = member.activity.pid = message["pid"]
-            elif message["is"] == "rank":
+            if isinstance(message, ProcessHello) and member.pid == os.getpid():  # gVisor gives the asker as the peer.
+                member.pid = member.activity.pid = message.pid
+            elif isinstance(message, Enrolment):
                 self._enrol(member, message)
-            elif message["is"] == "dumped":
+            elif isinstance(message, Dumped):
                 member.dumping = False
-                self.backends.update(message["backends"])
-                self.gpus = self.gpus if message["gpus"] is None else message["gpus"]
-            elif message["is"] == "reaped":
-                self.note_exit(message["pid"], message["code"])
+                self.backends.update(message.backends)
+                self.gpus = self.gpus if message.gpus is None else message.gpus
+            elif isinstance(message, ChildReaped):
+                self.note_exit(message.pid, message.code)
             self.on_message(member, message)
 
-    def _enrol(self, member: HookedProcess, message: Message) -> None:
-        earlier = [other for other in self.ranks if other.record and other.record["rank"] == message["rank"]]
-        member.main_thread, member.handle = message["main_thread"], linux.open_handle(member.pid)
+    def _enrol(self, member: HookedProcess, message: Enrolment) -> None:
+        earlier = [other for other in self.ranks if other.record and other.record["rank"] == message.rank]
+        member.main_thread, member.handle = message.main_thread, linux.open_handle(member.pid)
         member.record = {
-            "rank": message["rank"],
-            "local_rank": message["local_rank"],
-            "attempt": max(len(earlier), message["attempt"]),
+            "rank": message.rank,
+            "local_rank": message.local_rank,
+            "attempt": max(len(earlier), message.attempt),
             "pid": member.pid,
-            "env": message["env"],
+            "env": message.env,
         }
 
     def note_exit(self, pid: int, code: int) -> None:
@@ -139,7 +141,7 @@ class HookedProcesses:
             if member.pid == pid and member.record is not None and "exit_code" not in member.record:
                 member.record["exit_code"] = code
                 member.record.setdefault("ended_at", time.time())
-                self.on_message(member, {"is": "exited", "code": code})
+                self.on_message(member, RankExited(pid, code))
 
     def snapshot(self, py_spy: str | None) -> tuple[list[dict[str, Any]], dict[str, bytes]]:
         """Every rank's record, and its dumps and stack by file name. The job can go on afterwards."""
@@ -164,7 +166,7 @@ class HookedProcesses:
     def _ask_for_dumps(self, members: list[HookedProcess]) -> None:
         for member in members:
             member.dumping = True
-            member.channel.send("dump")
+            member.channel.send(DumpWanted())
         asked = last_busy = sampled = time.monotonic()
         while True:
             pending = [member for member in members if member.dumping and member.connected]

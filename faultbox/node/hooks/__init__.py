@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ..protocol import AGENT_VARIABLE, Message
+from ..messages import HookPlan
+from ..protocol import AGENT_VARIABLE
 
 _patched = False
 
@@ -30,18 +31,18 @@ def install() -> None:
         rank.start()
         if agent := link.connect():
             _patch_for_restarts(agent.plan)
-            if "temporary" in agent.plan:  # Not under `watch`.
+            if agent.plan.temporary:  # Not under `watch`.
                 from .overwritten import keep_what_is_overwritten
 
                 keep_what_is_overwritten(agent.plan)
 
 
-def _patch_for_restarts(plan: Message) -> None:
-    if plan.get("may_restart"):
+def _patch_for_restarts(plan: HookPlan) -> None:
+    if plan.may_restart:
         from . import restart_race
 
         restart_race.patch_on_import()
-    if plan.get("observes_state"):
+    if plan.observes_state:
         from .state import patches
 
         patches.patch_on_import()

@@ -247,7 +247,7 @@ def idle(call: HookedCall) -> None:
 
 def hold_gil(call: HookedCall) -> None:
     """Deadlock in native code that never released the GIL. No signal interrupts a mutex."""
-    if link.connect().plan.get("observes_state"):  # type: ignore[union-attr]
+    if link.connect().plan.observes_state:  # type: ignore[union-attr]
         linux.libc.signal(signal.SIGTERM, None)  # The hooks' handler would need the GIL, and delay the restart.
     native, mutex = ctypes.PyDLL(None), ctypes.create_string_buffer(64)
     native.pthread_mutex_lock(mutex)

@@ -170,7 +170,7 @@ def _init(call: HookedCall) -> Any:
     timeout = call.argument("timeout") and call.argument("timeout").total_seconds()
     link.report("joining", env=relevant_variables(os.environ), world_size=call.argument("world_size"), timeout=timeout)
     at = point(INIT, me.calls[INIT])
-    seconds = me.hold(at).get("timeout") if at in me.points else None
+    seconds = me.hold(at).timeout if at in me.points else None
     come_late(me, INIT)
     result = _make_group(me, call, seconds)
     link.report("joined")
@@ -182,7 +182,7 @@ def _new_group(call: HookedCall) -> Any:
 
 
 def _make_group(me: rank.ThisRank, call: HookedCall, seconds: float | None = None) -> Any:
-    seconds = seconds or me.agent.plan.get("timeout")
+    seconds = seconds or me.agent.plan.timeout
     result = _wait_in(me, call.replacing("timeout", timedelta(seconds=seconds)) if seconds else call)
     me.recorder.note_backends()
     return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from ..messages import ChildReaped
 from . import link
 from .after_import import after_import
 
@@ -22,7 +23,7 @@ def _report_after(popen: type, name: str) -> None:
         was_running = process.returncode is None
         result = method(process, *args, **kwargs)
         if was_running and process.returncode is not None:
-            link.tell("reaped", pid=process.pid, code=process.returncode)
+            link.tell(ChildReaped(process.pid, process.returncode))
         return result
 
     setattr(popen, name, reporting)

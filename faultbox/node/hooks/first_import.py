@@ -8,6 +8,7 @@ import re
 import threading
 from typing import Any
 
+from ..messages import VariableSetEarly
 from . import link
 
 
@@ -19,8 +20,8 @@ def compare_variables() -> None:
         if agent is not None and name.partition(".")[0] == "torch" and builtins.__import__ is importing:
             builtins.__import__ = plain_import
             changed = {variable for variable, _ in at_start.items() ^ os.environ.items()}
-            if read := sorted(filter(re.compile(agent.plan["read_at_import"]).fullmatch, changed)):
-                agent.channel.send("needs-cold-start", variable=read[0])
+            if read := sorted(filter(re.compile(agent.plan.read_at_import).fullmatch, changed)):
+                agent.channel.send(VariableSetEarly(os.getpid(), read[0]))
                 threading.Event().wait()
         return plain_import(name, *arguments, **keywords)
 

@@ -7,7 +7,8 @@ import queue
 import socket
 from typing import Any
 
-from ..protocol import AGENT_VARIABLE, Channel, Message
+from ..messages import EffectReported, GateOpened, HookPlan, NodeMessage, ProcessHello, RankAtGate
+from ..protocol import AGENT_VARIABLE, Channel
 
 
 class Link:
@@ -16,13 +17,13 @@ class Link:
         self._socket.setblocking(True)  # Whatever default timeout the job has set.
         self._socket.connect("\0" + os.environ[AGENT_VARIABLE])
         self.channel = Channel(self._socket.fileno())
-        self.orders: queue.SimpleQueue[Message] = queue.SimpleQueue()  # Filled by the recorder's thread.
-        self.channel.send("hello", pid=os.getpid())
-        self.plan = self.channel.receive()
+        self.orders: queue.SimpleQueue[GateOpened] = queue.SimpleQueue()  # Filled by the recorder's thread.
+        self.channel.send(ProcessHello(os.getpid()))
+        self.plan = self.channel.receive(HookPlan)
 
-    def hold(self, point: str, count: int) -> Message:
+    def hold(self, point: str, count: int) -> GateOpened:
         """Wait here, outside the job's own network, for the harness to say how to go on."""
-        self.channel.send("held", point=point, count=count)
+        self.channel.send(RankAtGate(os.getpid(), point, count))
         return self.orders.get()
 
     def close(self) -> None:
@@ -43,15 +44,15 @@ def connect() -> Link | None:
     return _current
 
 
-def tell(kind: str, **fields: Any) -> None:
+def tell(message: NodeMessage) -> None:
     link = connect()
     if link is not None:
-        link.channel.send(kind, **fields)
+        link.channel.send(message)
 
 
 def report(effect: str, **details: Any) -> None:
     """Tell the harness what an action did. This goes to the injection record, never into the evidence."""
-    tell("report", effect=effect, details=details)
+    tell(EffectReported(os.getpid(), effect, details))
 
 
 def _forget_in_fork() -> None:

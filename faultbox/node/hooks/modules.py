@@ -9,17 +9,16 @@ import sys
 from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, Mapping
 
-from ..protocol import Message
+from ..messages import HookPlan
 from . import link
 from .after_import import Announcer, after_import, find_with
 
 
-def apply(plan: Message) -> None:
-    stubs = plan.get("stubs", {})
-    edits = plan.get("imports", ())
-    libraries = {edit["module"]: os.path.join(plan["folder"], edit["file"]) for edit in edits if "file" in edit}
+def apply(plan: HookPlan) -> None:
+    stubs, edits = plan.stubs, plan.imports
+    libraries = {edit["module"]: os.path.join(plan.folder, edit["file"]) for edit in edits if "file" in edit}
     if stubs or libraries:
         sys.meta_path[:] = [Announcer, _Substitutes(stubs, libraries), *_other_finders()]
     for module, names in stubs.items():
@@ -38,7 +37,7 @@ def _other_finders() -> list[Any]:
 class _Substitutes:
     """Serves stub modules, their parent packages, and compiled modules that stand in for the job's own."""
 
-    def __init__(self, stubs: dict[str, list[str]], libraries: dict[str, str]) -> None:
+    def __init__(self, stubs: Mapping[str, list[str]], libraries: dict[str, str]) -> None:
         self._libraries, self._real_finders = libraries, _other_finders()
         self._stubs = {name.rsplit(".", depth)[0] for name in stubs for depth in range(name.count(".") + 1)}
 

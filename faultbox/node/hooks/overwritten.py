@@ -13,22 +13,22 @@ import zipfile
 from typing import Any
 
 from ..lasting import outlives_the_run, written_whole
-from ..protocol import Message
+from ..messages import HookPlan
 
 _EARLIER = ".faultbox-earlier-"
 _ZIP, _PICKLE, _END_OF_PICKLE = b"PK\x03\x04", b"\x80", b"."
 _OLD_TORCH = b"\x80\x02\x8a\x0a"  # Several pickles and then raw data, so nothing marks its end.
 
 
-def keep_what_is_overwritten(plan: Message) -> None:
+def keep_what_is_overwritten(plan: HookPlan) -> None:
     """From now on, this process copies such a file into its node's folder just before it empties it."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and arguments[2] & os.O_TRUNC and not isinstance(arguments[0], int):
             path = os.path.realpath(os.fsdecode(arguments[0]))
             with contextlib.suppress(FileNotFoundError, PermissionError):  # The job's own `open` will say so.
-                if os.path.isfile(path) and outlives_the_run(path, plan["temporary"], plan["overlays"]):
-                    _keep(path, plan["folder"])
+                if os.path.isfile(path) and outlives_the_run(path, plan.temporary, plan.overlays):
+                    _keep(path, plan.folder)
 
     sys.addaudithook(hear)
 

@@ -29,12 +29,12 @@ def pass_point(me: rank.ThisRank, call: HookedCall, occurrence: int) -> HookedCa
         return call
     me.await_other_threads()
     orders = me.hold(at)
-    if orders.get("timeout"):
-        _set_timeouts(timedelta(seconds=orders["timeout"]))
+    if orders.timeout:
+        _set_timeouts(timedelta(seconds=orders.timeout))
         if call.op == "monitored_barrier":  # It takes no notice of its group's timeout.
-            call = call.replacing("timeout", timedelta(seconds=orders["timeout"]))
-    for action in orders.get("actions", ()):
-        call = actions.ACTIONS[action["name"]](call, **action["arguments"]) or call
+            call = call.replacing("timeout", timedelta(seconds=orders.timeout))
+    for action in orders.actions:
+        call = actions.ACTIONS[action.method](call, **action.arguments) or call
     return call
 
 

@@ -8,10 +8,11 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from typing import Iterator
+from typing import Iterator, Mapping
 
 from ..collect.inventory import relevant_variables
-from ..protocol import EARLY_EXIT, Message
+from ..messages import Enrolled, Enrolment, GateOpened, HookPlan
+from ..protocol import EARLY_EXIT
 from . import link, modules
 from .recorder import Recorder, offer_stacks
 from .state.observer import Observer
@@ -22,30 +23,30 @@ _TAKEN = "FAULTBOX_RANK_TAKEN"  # Tells a rank's own children, which inherit RAN
 class ThisRank:
     def __init__(self, number: int, agent: link.Link) -> None:
         self.number, self.agent = number, agent
-        self.observer = Observer(number) if agent.plan.get("observes_state") else None
+        self.observer = Observer(number) if agent.plan.observes_state else None
         self.came_late: set[str] = set()
         self.has_passed_backward = self.in_step = False
-        self.points = set(agent.plan.get("points", ()))
+        self.points = set(agent.plan.points)
         self.calls: dict[str, int] = defaultdict(int)
         self.latest: set[str] = set()  # Its last collective or backward pass, and an end of data since.
         self.steps: dict[int, int] = defaultdict(int)  # Of each optimizer.
         self.backward_step, self.in_backward = 0, False
         self._unfinished: dict[int, threading.Event] = {}  # By thread.
         local_rank = os.environ.get("LOCAL_RANK", "")
-        _set_variables(agent.plan.get("variables", {}).get(str(number), {}))
+        _set_variables(agent.plan.variables.get(str(number), {}))
         os.environ[_TAKEN] = str(number)
-        agent.channel.send(
-            "rank",
+        enrolment = Enrolment(
             rank=number,
             local_rank=int(local_rank) if local_rank.isdigit() else None,
             attempt=int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)),
             env=relevant_variables(os.environ),
-            main_thread=threading.main_thread().ident,
+            main_thread=threading.main_thread().ident or 0,
         )
-        _redirect_output(agent.channel.receive().get("output"))
+        agent.channel.send(enrolment)
+        _redirect_output(agent.channel.receive(Enrolled).output)
         self.recorder = Recorder(agent)
 
-    def hold(self, point: str) -> Message:
+    def hold(self, point: str) -> GateOpened:
         return self.agent.hold(point, self.recorder.progress())
 
     @contextlib.contextmanager
@@ -66,7 +67,7 @@ class ThisRank:
     def finish(self) -> None:
         self.recorder.note_exit()
         # A launcher kills a failed rank's siblings. Wait, so that those about to fail the same way can.
-        if hasattr(sys, "last_value") and self.agent.plan.get("holds_early_exits") and not self.recorder.progress():
+        if hasattr(sys, "last_value") and self.agent.plan.holds_early_exits and not self.recorder.progress():
             self.hold(EARLY_EXIT)
         link.report("calls-made", **self.calls)
         self.recorder.dump()
@@ -80,14 +81,14 @@ def start() -> None:
     if agent is None:
         return
     modules.apply(agent.plan)
-    if agent.plan.get("all_stacks"):
+    if agent.plan.all_stacks:
         _offer_stacks(agent.plan)
         os.register_at_fork(after_in_child=lambda: _offer_stacks(agent.plan))
     if "LOCAL_RANK" in os.environ and os.environ.get("RANK", "").isdigit():
         become(int(os.environ["RANK"]), at_start_up=True)
 
 
-def _offer_stacks(plan: Message) -> None:
+def _offer_stacks(plan: HookPlan) -> None:
     with contextlib.suppress(OSError):  # A daemon may outlive its agent's folder.
         offer_stacks(plan)
 
@@ -108,7 +109,7 @@ def _finish() -> None:
         current.finish()
 
 
-def _set_variables(variables: dict[str, str | None]) -> None:
+def _set_variables(variables: Mapping[str, str | None]) -> None:
     """Change what the launcher set, as a wrapper script between it and the job would."""
     for name, value in variables.items():
         before = os.environ.pop(name, None)

@@ -15,7 +15,7 @@ from typing import Any, Iterator
 
 from .. import linux, torch_releases
 from ..collect.traces import STACK_SIGNAL
-from ..protocol import Message
+from ..messages import Dumped, DumpWanted, GateOpened, HookPlan, Ping, RankProgressed
 from .link import Link
 
 _POLL_SECONDS = 0.05
@@ -28,11 +28,11 @@ def process_groups() -> list[Any]:
     return list(world.pg_map) if world is not None else []
 
 
-def offer_stacks(plan: Message) -> int:
+def offer_stacks(plan: HookPlan) -> int:
     """Write stacks to a file on a signal, and let the agent's py-spy read them. Neither needs the GIL."""
-    file = os.open(os.path.join(plan["folder"], f"{os.getpid()}.stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    file = os.open(os.path.join(plan.folder, f"{os.getpid()}.stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     faulthandler.register(STACK_SIGNAL, file)
-    linux.allow_tracing_by(plan["agent_pid"])
+    linux.allow_tracing_by(plan.agent_pid)
     return file
 
 
@@ -70,7 +70,7 @@ def _dump_of(recorders: list[Any]) -> bytes:
 class Recorder:
     def __init__(self, agent: Link) -> None:
         self._agent = agent
-        self._stem = os.path.join(agent.plan["folder"], str(os.getpid()))
+        self._stem = os.path.join(agent.plan.folder, str(os.getpid()))
         self._dumping = threading.RLock()  # A signal handler may interrupt a dump.
         self._backends: set[str] = set()
         self._sequence_numbers: dict[int, int] = {}
@@ -124,21 +124,21 @@ class Recorder:
             waiting = count == reported[0] and (self.open_calls > 0 or self._has_unfinished_collective())
             if (count, waiting) != reported:
                 reported = count, waiting
-                self._agent.channel.send("progress", count=count, waiting=waiting)
+                self._agent.channel.send(RankProgressed(os.getpid(), count, waiting))
 
     def _obey_agent(self) -> bool:
         try:
             messages = self._agent.channel.receive_ready()
         except (EOFError, OSError):
-            self._agent.orders.put({})
+            self._agent.orders.put(GateOpened(os.getpid()))
             return False
         for message in messages:
-            if message["is"] == "dump":
+            if isinstance(message, DumpWanted):
                 faulthandler.dump_traceback(self._stack_file)
                 self.dump()
-            elif message["is"] == "ping":
-                self._agent.channel.send("pong")
-            else:
+            elif isinstance(message, Ping):
+                self._agent.channel.send(message)
+            elif isinstance(message, GateOpened):
                 self._agent.orders.put(message)
         return True
 
@@ -189,7 +189,7 @@ class Recorder:
                 with contextlib.suppress(Exception), _without_inductor():
                     self._write(f"{self._stem}.{backend}", _dump_of(recorders))
         # Outside the lock, which a handler that has interrupted a send may be waiting for.
-        self._agent.channel.send("dumped", gpus=self._count_gpus(), backends=list(self._backends))
+        self._agent.channel.send(Dumped(self._count_gpus(), list(self._backends)))
 
     def _write(self, path: str, data: bytes) -> None:
         with open(f"{path}.part", "wb") as file:
@@ -198,7 +198,7 @@ class Recorder:
 
     def _count_gpus(self) -> int | None:
         cuda = sys.modules.get("torch.cuda")
-        if self._agent.plan.get("uses_gpus") or "nccl" in self._backends:
+        if self._agent.plan.uses_gpus or "nccl" in self._backends:
             with contextlib.suppress(Exception):
                 return int(cuda.device_count())  # type: ignore[union-attr]
         return None

@@ -27,7 +27,7 @@ def patch_on_import() -> None:
 
 def come_late(me: rank.ThisRank, moment: str) -> None:
     """Once before joining, and once before the first call, since NCCL may exchange its address only then."""
-    if me.number == 0 and me.agent.plan.get("may_restart") and moment not in me.came_late:
+    if me.number == 0 and me.agent.plan.may_restart and moment not in me.came_late:
         me.came_late.add(moment)
         me.hold(f"{RESTART_RACE}:{moment}")
 

@@ -80,7 +80,7 @@ def _saving(call: HookedCall, to: _Destination, before: Callable[[rank.ThisRank]
 
 def _lasts(me: rank.ThisRank, path: str | None) -> bool:
     plan = me.agent.plan
-    return "temporary" in plan and (path is None or outlives_the_run(path, plan["temporary"], plan["overlays"]))
+    return bool(plan.temporary) and (path is None or outlives_the_run(path, plan.temporary, plan.overlays))
 
 
 def _before_copy(number: int, path: str) -> None:
@@ -106,7 +106,7 @@ def _lasting_save(me: rank.ThisRank, call: HookedCall, to: _Destination) -> Any:
         me.hold(BEFORE_LASTING_SAVE)  # If a fault is refused, the job ends here.
     with me.before_any_fault():
         if to.path and to.redirected:
-            with written_whole(to.path, me.agent.plan["folder"]) as draft:
+            with written_whole(to.path, me.agent.plan.folder) as draft:
                 return to.redirected(draft).run()
         if to.opened is None:
             return call.run()

@@ -67,7 +67,7 @@ class ContainerPool:
 def _has_died(start: Future[NodeContainer]) -> bool:
     """While it was idle. One that never got ready has a reason to give, and is lent so that it gives it."""
     agent = start.result().agent if start.done() and start.exception() is None else None
-    return agent is not None and agent.gone and bool(agent.ready)
+    return agent is not None and agent.has_died
 
 
 def _remove(start: Future[NodeContainer]) -> None:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from faultbox.node.messages import JobRequest, NodeRequest
 from faultbox.plumbing.errors import HarnessError, Skip
 from faultbox.runtimes.agent_link import AgentLink, job_on
 from faultbox.runtimes.docker import gpu_requests
@@ -110,9 +111,10 @@ class NodeContainer:
         while self._networks:
             self._engine.disconnect_container_from_network(self._name, self._networks.pop())
 
-    def begin(self, request: dict[str, Any]) -> None:
+    def begin(self, request: NodeRequest) -> None:
         """Send a job of this one node."""
-        self.agent.send("job", isolate=False, nodes=[{**request, "work": self.blueprint.work}])
+        request.work = self.blueprint.work
+        self.agent.send(JobRequest([request]))
 
     def reset(self) -> bool:
         """After a job. Returns whether the container is as good as new."""
@@ -129,7 +131,7 @@ class NodeContainer:
     def _cleared(self) -> Iterator[None]:
         """Unplugged and tidied, with an agent to ask. See node/container.py."""
         self._unplug()
-        self.begin({"index": self.blueprint.index, "nics": [], "hosts": ""})
+        self.begin(NodeRequest(self.blueprint.index, hosts="\n"))
         with job_on([self.agent]):
             yield
 

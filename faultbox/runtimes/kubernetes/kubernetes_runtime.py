@@ -70,7 +70,7 @@ class Kubernetes(Runtime):
         with self._asking:
             if image not in self._interpreters:
                 (pod,) = self._pool.take([Shape(image)])
-                there = msgspec.convert(pod.pipe.resident.ready, Interpreter)
+                there = msgspec.convert(pod.pipe.survey.interpreter, Interpreter)
                 self._pool.give_back([pod])
                 self._interpreters[image] = there.built_against(here)
             return self._interpreters[image]
@@ -126,7 +126,7 @@ class Kubernetes(Runtime):
                 addresses=[pod.address for pod in pods],
                 interfaces=list(map(_interface_of, pods)),
                 gpus=[[str(number % pod.shape.gpus) for number in range(spec.gpus_per_node)] for pod in pods],
-                py_spy=pipes[0].resident.hello["py_spy"],
+                py_spy=pipes[0].survey.py_spy,
                 moved=moved,
                 exchange=exchange,
                 nobody=_NOBODY,
@@ -172,20 +172,20 @@ def _answers(pod: NodePod) -> bool:
 
 
 def _interface_of(pod: NodePod) -> str:
-    nics = pod.pipe.resident.hello["interfaces"]
+    nics = pod.pipe.survey.interfaces
     return next(str(nic["name"]) for nic in nics if any(one.startswith(f"{pod.address}/") for one in nic["addresses"]))
 
 
 def _add_dead_ends(spec: Spec, pods: Sequence[NodePod]) -> None:
     """A pod has a default route, by which a call to another's dead end would go out to strangers. So each is barred."""
     wiring = topology.wired_nodes(spec, topology.default_prefixes(spec))
-    dead_ends = [[nic for nic in node["nics"] if nic["segment"] is None] for node in wiring]
+    dead_ends = [[nic for nic in node.nics if nic.segment is None] for node in wiring]
     for pod, own in zip(pods, dead_ends, strict=True):
-        subnets = [ip_network(nic["address"], strict=False) for nic in own]
-        names = [nic["name"] for nic in own]
+        subnets = [ip_network(nic.address, strict=False) for nic in own]
+        names = [nic.name for nic in own]
         if _interface_of(pod) in names or any(ip_address(one.address) in net for one in pods for net in subnets):
             raise Skip("job.nics has a name or a subnet that the pods use themselves; use --runtime namespaces")
-        others = {nic["address"].partition("/")[0] for nics in dead_ends for nic in nics}
+        others = {nic.address.partition("/")[0] for nics in dead_ends for nic in nics}
         barred = [one for one in (*others, _NOBODY) if not any(ip_address(one) in net for net in subnets)]
         try:
             pod.pipe.call("add_dead_ends", nics=own, barred=barred)

@@ -47,8 +47,7 @@ class NodePod:
         command = [*HOLDING_THE_LINE, *resident_command(pythons)]
         self.pipe = NodePipe(self.name, ExecCarrier(self._api.run_in(self.name, CONTAINER, command)))
         try:
-            self.pipe.resident.await_ready(stop)
-            self.pipe.resident.await_hello()
+            self.pipe.await_start(stop)
         except HarnessError:
             raise HarnessError(f"the image {self.shape.image} cannot run Python: {self.pipe.why_it_ended()}") from None
 

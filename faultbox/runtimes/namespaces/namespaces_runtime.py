@@ -1,8 +1,7 @@
 """Give each forked node its own network, mounts and host name."""
 
-from typing import Any
-
 from faultbox.model.needs import ISOLATION
+from faultbox.node.messages import NodeRequest
 from faultbox.plumbing.errors import HarnessError, InputError
 from faultbox.runtimes import topology
 from faultbox.runtimes.contract import ONE_NODE, Settings, Spec
@@ -24,7 +23,7 @@ class Namespaces(ForkingRuntime):
         finally:
             self.close()
 
-    def _layout(self, spec: Spec) -> tuple[list[dict[str, Any]], list[str], list[str]]:
+    def _layout(self, spec: Spec) -> tuple[list[NodeRequest], list[str], list[str]]:
         addresses = [topology.address(topology.CLUSTER_PREFIX, node) for node in range(len(spec.nodes))]
         nodes = topology.wired_nodes(spec, topology.default_prefixes(spec))
         return nodes, addresses, topology.cluster_interfaces(spec)

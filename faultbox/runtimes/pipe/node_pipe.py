@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from faultbox.runtimes.agent_link import AgentLink
+from faultbox.node.messages import NodeSurvey
+from faultbox.runtimes.agent_link import START_PATIENCE, AgentLink
 from faultbox.runtimes.pipe import shipping
 
 # Nothing is sent before this line comes. A command that ends with input unread may have its connection reset,
@@ -59,6 +60,8 @@ class Carrier(Protocol):
 class NodePipe:
     """All methods are thread-safe."""
 
+    survey: NodeSurvey
+
     def __init__(self, node: str, carrier: Carrier) -> None:
         self.node = node
         self._archive = shipping.resident_archive()
@@ -73,6 +76,9 @@ class NodePipe:
         _, self.resident = self._open_channel(self.why_it_ended)
         for work in (self._write, self._read, self._notice_silence):
             threading.Thread(target=work, daemon=True).start()
+
+    def await_start(self, stop: threading.Event) -> None:
+        self.survey = self.resident.expect(NodeSurvey, START_PATIENCE, stop)
 
     def why_it_ended(self) -> str:
         if self._silent_seconds >= _SILENT_SECONDS:
@@ -109,7 +115,7 @@ class NodePipe:
 
     def finish(self) -> None:
         """A resident that has not started yet reads no input, and so would not notice the hang-up."""
-        self._carrier.finish(patience=15 if self.resident.ready and not self.resident.gone else 1)
+        self._carrier.finish(patience=15 if self.resident.has_answered and not self.resident.gone else 1)
 
     def _open_channel(self, why_it_ended: Callable[[], str]) -> tuple[int, AgentLink]:
         channel = next(self._channels)
@@ -143,7 +149,7 @@ class NodePipe:
             time.sleep(1)
             if self.resident.gone:
                 return
-            self._silent_seconds += bool(self.resident.ready)
+            self._silent_seconds += self.resident.has_answered
         self._end_channels()
 
     def _end_channels(self) -> None:

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from faultbox.node.messages import JobRequest, NodeRequest
 from faultbox.plumbing.errors import HarnessError, Skip
 from faultbox.runtimes.agent_link import AgentLink, job_on
 from faultbox.runtimes.contract import Settings, Spec
@@ -51,7 +52,7 @@ class RemoteJobs:
         for agent in agents:
             agent.await_ready(self.settings.stop)
         for index, agent in enumerate(agents):
-            agent.send("job", isolate=False, nodes=[{"index": index, "work": work[index] if work else None}])
+            agent.send(JobRequest([NodeRequest(index, work[index] if work else None)]))
         try:
             with job_on(agents):
                 yield agents

@@ -7,10 +7,8 @@ share a step because before Slurm 22.05, steps cannot share GPUs.
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import io
-import json
 import os
 import re
 import shutil
@@ -24,12 +22,13 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from faultbox.node import container, links, linux
 from faultbox.node.actions import Actions
 from faultbox.node.describe import describe
-from faultbox.node.protocol import PACKAGE_FOLDER, Methods, by_name, encode, reply_to
+from faultbox.node.messages import MethodCall, NodeSurvey, decode, encode
+from faultbox.node.protocol import PACKAGE_FOLDER, Methods, by_name, reply_to
 
 # A script or a framework would take this step's layout, of one task, for the job's.
 _STEP_LAYOUT = re.compile(r"SLURM_(?!CONF|CLUSTER_NAME|JOB_ID)\w+|(PMIX?|OMPI)_\w+|(GLOO|NCCL)_SOCKET_IFNAME")
@@ -72,9 +71,9 @@ class Resident(Actions):
     def write(self, path: str, text: str) -> None:
         Path(path).write_text(text)
 
-    def unpack(self, archive: str, path: str) -> None:
+    def unpack(self, archive: bytes, path: str) -> None:
         staging = Path(tempfile.mkdtemp(dir=Path(path).parent))
-        with tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive))) as tar:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             tar.extraction_filter = lambda member, _: member  # These are the user's own files, links and all.
             tar.extractall(staging)
         try:
@@ -128,18 +127,17 @@ class Resident(Actions):
     def _beat(self) -> None:
         while True:
             time.sleep(5)
-            self._write(0, encode({"is": "alive"}))
+            self._write(0, b"alive\n")
 
     def _serve(self) -> None:
-        self._write(0, encode({"is": "ready", **describe()}))
-        self._write(0, encode({"is": "hello", **_survey()}))
+        self._write(0, encode(_survey()))
         threading.Thread(target=self._beat, daemon=True).start()
         methods = self.methods()
         for line in sys.stdin.buffer:
             label, _, message = line.partition(b" ")
             channel = int(label[1:])
-            if channel == 0:
-                self._write(0, encode({"is": "reply", **reply_to(json.loads(message), methods)}))
+            if channel == 0 and isinstance(call := decode(message), MethodCall):
+                self._write(0, encode(reply_to(call, methods)))
             elif channel in self._servers:
                 with contextlib.suppress(BrokenPipeError):
                     self._servers[channel].write(message)
@@ -163,18 +161,19 @@ def _identity(status: os.stat_result) -> list[object]:
     return [Path("/proc/sys/kernel/random/boot_id").read_text(), status.st_dev, status.st_ino]
 
 
-def _survey() -> dict[str, Any]:
+def _survey() -> NodeSurvey:
     granted = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     programs = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    return {
-        "interfaces": links.interfaces(),
-        "network": _identity(Path("/proc/self/ns/net").stat()),
-        "known_by": _own_addresses(),
-        "site_interface": os.environ.get("NCCL_SOCKET_IFNAME") or os.environ.get("GLOO_SOCKET_IFNAME"),
-        "gpus": [gpu for gpu in granted if re.fullmatch(r"\d+|(GPU|MIG)-.+", gpu)],
-        "temporary": tempfile.gettempdir(),
-        "py_spy": shutil.which("py-spy", path=programs),
-    }
+    return NodeSurvey(
+        interpreter=describe(),
+        interfaces=links.interfaces(),
+        network=_identity(Path("/proc/self/ns/net").stat()),
+        known_by=_own_addresses(),
+        site_interface=os.environ.get("NCCL_SOCKET_IFNAME") or os.environ.get("GLOO_SOCKET_IFNAME"),
+        gpus=[gpu for gpu in granted if re.fullmatch(r"\d+|(GPU|MIG)-.+", gpu)],
+        temporary=tempfile.gettempdir(),
+        py_spy=shutil.which("py-spy", path=programs),
+    )
 
 
 def _own_addresses() -> list[str]:

@@ -29,7 +29,7 @@ def resident_archive() -> bytes:
 
 
 @lru_cache(maxsize=4)
-def folder_archive(folder: Path) -> str:
+def folder_archive(folder: Path) -> bytes:
     packed, size = io.BytesIO(), 0
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
         for path in _contents(folder):
@@ -40,7 +40,7 @@ def folder_archive(folder: Path) -> str:
                     "move it to a shared file system, or give the scenario a smaller folder"
                 )
             archive.add(path, str(path.relative_to(folder)), recursive=False, filter=_ownerless)
-    return base64.b64encode(packed.getvalue()).decode()
+    return packed.getvalue()
 
 
 def _ownerless(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -1,8 +1,7 @@
 """Give each forked node an address on loopback."""
 
-from typing import Any
-
 from faultbox.gpu import shared_memory
+from faultbox.node.messages import NodeRequest
 from faultbox.runtimes import topology
 from faultbox.runtimes.contract import Spec
 from faultbox.runtimes.forking import ForkingRuntime
@@ -15,7 +14,7 @@ class Processes(ForkingRuntime):
     def capacity(self, spec: Spec) -> int:
         return max(1, min(super().capacity(spec), self.free_shm_mib() // max(1, spec.shm_needed_mib)))
 
-    def _layout(self, spec: Spec) -> tuple[list[dict[str, Any]], list[str], list[str]]:
+    def _layout(self, spec: Spec) -> tuple[list[NodeRequest], list[str], list[str]]:
         nodes = range(len(spec.nodes))
         addresses = [topology.address("127.0.0", node) if node else "127.0.0.1" for node in nodes]
-        return [{"index": node} for node in nodes], addresses, ["lo"] * len(nodes)
+        return [NodeRequest(node) for node in nodes], addresses, ["lo"] * len(nodes)

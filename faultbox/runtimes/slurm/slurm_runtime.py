@@ -59,7 +59,7 @@ class Slurm(Runtime):
         here = host.describe(sys.executable)
         if self.settings.dry_run:  # The nodes cannot be asked, so this is a guess.
             return host.describe(shutil.which(self._pythons()[0]) or sys.executable)
-        there = msgspec.convert(self._connected()[0].step.resident.ready, Interpreter)
+        there = msgspec.convert(self._connected()[0].step.survey.interpreter, Interpreter)
         folders = dict.fromkeys([*there.site_packages, *here.site_packages])
         return msgspec.structs.replace(
             there, site_packages=tuple(filter(os.path.isdir, folders)), executable=here.executable
@@ -99,7 +99,7 @@ class Slurm(Runtime):
                     addresses=[node.endpoint.address for node in nodes],
                     interfaces=[node.endpoint.interface for node in nodes],
                     gpus=[(node.gpus * spec.gpus_per_node)[: spec.gpus_per_node] for node in nodes],
-                    py_spy=nodes[0].step.resident.hello["py_spy"],
+                    py_spy=nodes[0].step.survey.py_spy,
                     moved=moved,
                     exchange=exchange,
                 )
@@ -136,17 +136,15 @@ class Slurm(Runtime):
         self._steps += (NodePipe(name, commands.start_step(name, options, self._pythons())) for name in names)
         for step in self._steps:
             try:
-                step.resident.await_ready(self.settings.stop)
-                step.resident.await_hello()
+                step.await_start(self.settings.stop)
             except HarnessError as error:
                 reason = self._allocation.ending() or step.why_it_ended() or error
                 raise HarnessError(f"could not start on node {step.node}: {reason}") from None
-        hellos = [step.resident.hello for step in self._steps]
-        self._scratch = f"{hellos[0]['temporary']}/faultbox-{secrets.token_hex(8)}"
+        self._scratch = f"{self._steps[0].survey.temporary}/faultbox-{secrets.token_hex(8)}"
         self._jobs = RemoteJobs(self._steps, self._scratch, self.settings)
         nodes = [
-            _Node(step, endpoint, hello["gpus"], step.call("make_folder", path=self._scratch))
-            for step, endpoint, hello in zip(self._steps, find_endpoints(self._steps), hellos, strict=True)
+            _Node(step, endpoint, step.survey.gpus, step.call("make_folder", path=self._scratch))
+            for step, endpoint in zip(self._steps, find_endpoints(self._steps), strict=True)
         ]
         return sorted(nodes, key=lambda node: node.endpoint.address)
 

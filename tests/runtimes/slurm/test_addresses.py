@@ -2,6 +2,7 @@
 
 import pytest
 
+from faultbox.node.messages import NodeSurvey
 from faultbox.runtimes.pipe.endpoints import candidates
 
 
@@ -14,7 +15,7 @@ def node(host, known_by=(), site_interface=None):
         "ib0": f"10.200.0.{host}/16",
     }
     nics = [{"name": name, "addresses": [address, "fe80::1/64"], "up": True} for name, address in addresses.items()]
-    return {"interfaces": nics, "known_by": known_by, "site_interface": site_interface}
+    return NodeSurvey(interfaces=nics, known_by=known_by, site_interface=site_interface)
 
 
 @pytest.mark.parametrize(
