@@ -20,14 +20,18 @@ def faults_page() -> str:
         NOTICE,
         "# Faults",
         "",
-        "Each fault is a real cause, and confirms its own effect. `faultbox new TYPE` writes a scenario for one.",
-        "Defaults are in parentheses. Where a need is not met, the scenario is skipped, with the remedy.",
-        "ECC and InfiniBand errors cannot be caused for real, so there is no fault for them.",
+        "Each fault causes a real failure, and confirms that it took effect. For example,",
+        "`{type: kill-rank, rank: 3, step: 4}` sends SIGKILL to rank 3 just before its fourth optimizer step, and the",
+        "detectors should then report `rank-killed`. `faultbox new TYPE` writes a scenario for any type.",
+        "",
+        "A key's default is in parentheses, and a key with none is required. If the machine lacks what a fault needs,",
+        "the scenario is skipped with a message that says what to do. Software cannot cause ECC or InfiniBand errors,",
+        "so there are no faults for those.",
     ]
     sections = {
-        None: "In place before the job starts",
-        "step, or op, occurrence (1)": "Fired at a [moment](scenarios.md#faults): a `step`, an `op` or a save",
-        "op, occurrence (1)": "Changes to one call: an `op` and its `occurrence`",
+        None: "Faults that are set up before the job starts",
+        "step, or op, occurrence (1)": "Faults that fire [at a step, a call or a save](scenarios.md#faults)",
+        "op, occurrence (1)": "Faults that change one call, chosen by `op` and `occurrence`",
     }
     for when, title in sections.items():
         lines += ["", f"## {title}", "", _row("`type`", "What happens", "Keys", "Finding", "Needs"), "|---" * 5 + "|"]
@@ -42,8 +46,9 @@ def kinds_page() -> str:
         NOTICE,
         "# Kinds of finding",
         "",
-        "`collective-timeout`, `peer-lost` and `init-hang` are causes only when nothing explains them.",
-        "A team's own kinds are written `team/kind`.",
+        "Every finding has a kind, which a scenario names in `expect`, as in `{kind: port-collision}`.",
+        "`collective-timeout`, `peer-lost` and `init-hang` are symptoms, and are reported as the cause only if nothing",
+        "else explains them. [Your own rules](rules.md) can add kinds, with names of the form `team/kind`.",
     ]
     order = [kind.group for kind in KINDS.values()]
     for group, kinds in groupby(

@@ -5,7 +5,7 @@ from faultbox.model.job import Index, Job
 
 
 class AbsentNode(Fault, tag="absent-node", kw_only=True, frozen=True):
-    """Nobody starts the launcher on one node."""
+    """The launcher is never started on one node."""
 
     node: Index
 

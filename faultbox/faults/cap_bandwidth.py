@@ -8,7 +8,7 @@ from faultbox.model.job import Seconds
 
 
 class CapBandwidth(DegradedLink, tag="cap-bandwidth", kw_only=True, frozen=True):
-    """A node sends no faster than `rate_kbit`. With `timeout`, collectives get that many seconds from then on."""
+    """A node can send only `rate_kbit` kbit/s. `timeout` sets the collectives' timeout from then on, in seconds."""
 
     rate_kbit: Annotated[int, Meta(ge=1, le=10_000_000)]
     timeout: Seconds | None = None

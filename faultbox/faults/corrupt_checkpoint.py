@@ -7,7 +7,7 @@ from faultbox.node import protocol
 
 
 class CorruptCheckpoint(RankFault, tag="corrupt-checkpoint", kw_only=True, frozen=True):
-    """The file of a rank's save number `occurrence` loses its second half or all, as when a file server crashes."""
+    """A rank's checkpoint is truncated, emptied or half zeroed after its save number `occurrence`."""
 
     rank: Index = 0
     how: Literal["cut", "zeroed", "emptied"] = "cut"

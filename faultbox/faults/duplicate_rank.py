@@ -5,7 +5,7 @@ from faultbox.model.job import Index, Invalid, Job
 
 
 class DuplicateRank(Fault, tag="duplicate-rank", kw_only=True, frozen=True):
-    """A rank is told that it is the rank `same_as`, so two processes claim that one and none its own."""
+    """A rank is told that its number is `same_as`, so two processes claim that rank and its own is missing."""
 
     rank: Index
     same_as: Index

@@ -11,9 +11,9 @@ from faultbox.model.needs import Need
 
 
 class FillDisk(MidRunFault, tag="fill-disk", kw_only=True, frozen=True):
-    """A node's working folder is a disk of `size_mib`, which is full from the start, or from a moment that you give.
+    """A node's working folder is on a disk of `size_mib`, which is full from the start or from a given step or call.
 
-    A built-in workload then saves checkpoints.
+    A built-in workload is made to save checkpoints, so that it runs into the full disk.
     """
 
     node: Index = 0

@@ -6,7 +6,7 @@ from faultbox.plumbing.text import numbered
 
 
 class HideModule(Fault, tag="hide-module", kw_only=True, frozen=True):
-    """An installed module cannot be found. On every node, unless one is named."""
+    """An installed module cannot be imported. This affects every node, unless you give `node`."""
 
     module: ModuleName
     node: Index | None = None

@@ -6,7 +6,7 @@ from faultbox.model.job import Index, Invalid, Job, Seconds
 
 
 class LeaveNode(MidRunFault, tag="leave-node", kw_only=True, frozen=True):
-    """A node of an elastic job dies, launcher and all. With `for_seconds` it then starts again, and rejoins."""
+    """A node of an elastic job dies, including its launcher. With `for_seconds`, it rejoins after that time."""
 
     node: Index
     for_seconds: Seconds | None = None

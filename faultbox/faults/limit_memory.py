@@ -6,7 +6,7 @@ from faultbox.faults.base import RankFault, Stage
 
 
 class LimitMemory(RankFault, tag="limit-memory", kw_only=True, frozen=True):
-    """A rank leaks tensors until it meets an address-space limit `spare_mib` above what it had in use."""
+    """A rank leaks tensors until it hits an address-space limit, which is set `spare_mib` above its current use."""
 
     spare_mib: Annotated[int, Meta(ge=16, le=4096)] = 64
 

@@ -8,7 +8,7 @@ from faultbox.model.job import Seconds
 
 
 class LosePackets(DegradedLink, tag="lose-packets", kw_only=True, frozen=True):
-    """A random share of the packets to a node is lost. With `timeout`, collectives get that long from then on."""
+    """A random `percent` of the packets to a node is lost. `timeout` sets the collectives' timeout from then on."""
 
     percent: Annotated[int, Meta(ge=1, le=100)]
     timeout: Seconds | None = None

@@ -6,7 +6,7 @@ from faultbox.plumbing.text import numbered
 
 
 class RemoveSymbol(Fault, tag="remove-symbol", kw_only=True, frozen=True):
-    """A module lacks a name, as another version of its package would. On every node, unless one is named."""
+    """A module lacks a name, as another version of it might. This affects every node, unless you give `node`."""
 
     module: ModuleName
     symbol: Identifier

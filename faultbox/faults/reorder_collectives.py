@@ -4,7 +4,7 @@ from faultbox.faults.known_job import KnownJob
 
 
 class ReorderCollectives(CallFault, tag="reorder-collectives", kw_only=True, frozen=True):
-    """A rank makes one call after the next instead of before it. In two groups, that is the opposite order."""
+    """A rank swaps one call with its next one. If they are in different process groups, the job can deadlock."""
 
     finding = "deadlock"
 

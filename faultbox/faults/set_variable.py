@@ -9,7 +9,7 @@ _RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK")
 
 
 class SetVariable(Fault, tag="set-variable", kw_only=True, frozen=True):
-    """The ranks of one node get another value of a variable than their peers, even of one that torchrun sets."""
+    """An environment variable gets a different value in one node's ranks, even if torchrun sets it."""
 
     node: Index = 0
     name: VariableName

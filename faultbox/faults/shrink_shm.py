@@ -10,7 +10,7 @@ from faultbox.model.needs import Need
 
 
 class ShrinkShm(Fault, tag="shrink-shm", kw_only=True, frozen=True):
-    """A node's `/dev/shm` holds only `size_mib`. NCCL needs more, and so do a built-in workload's loaders."""
+    """A node's `/dev/shm` holds only `size_mib`, too little for NCCL or a built-in workload's DataLoader workers."""
 
     node: Index = 0
     size_mib: Annotated[int, Meta(ge=1, le=1024)] = 1

@@ -7,7 +7,7 @@ from faultbox.node.protocol import BACKWARD
 
 
 class SkipCollective(CallFault, tag="skip-collective", kw_only=True, frozen=True):
-    """A rank leaves one call out, and then goes on or exits 0."""
+    """A rank skips one collective call, and then either continues or exits 0."""
 
     then: Literal["continue", "exit"] = "continue"
 

@@ -7,7 +7,7 @@ from faultbox.faults.drawing import Dice, Keys
 
 
 class SlowRank(RankFault, tag="slow-rank", kw_only=True, frozen=True):
-    """From this point on, a rank loses `delay_ms` before every step, or before every call of the op."""
+    """From this point on, a rank is delayed by `delay_ms` before every step, or before every call of `op`."""
 
     delay_ms: Annotated[int, Meta(ge=1, le=60_000)] = 500
 

@@ -2,7 +2,7 @@ from faultbox.faults.base import RankFault, Stage
 
 
 class StallRank(RankFault, tag="stall-rank", kw_only=True, frozen=True):
-    """A rank stays alive and does nothing more, as behind a dead file server."""
+    """A rank stays alive but stops making progress, as if it were waiting for a dead file server."""
 
     finding = "rank-stalled"
 

@@ -18,7 +18,7 @@ _OF_ANOTHER_TORCH = "_ZN3c104impl8GPUTrace9haveStateE_v0"
 
 
 class UndefinedSymbol(Fault, tag="undefined-symbol", kw_only=True, frozen=True):
-    """A compiled module needs a C symbol that no library has, as one built against another torch does."""
+    """A compiled module needs a C symbol that no library defines, as if it were built against another torch."""
 
     module: ModuleName
     symbol: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")]

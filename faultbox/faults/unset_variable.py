@@ -5,7 +5,7 @@ from faultbox.model.job import Index, VariableName
 
 
 class UnsetVariable(Fault, tag="unset-variable", kw_only=True, frozen=True):
-    """The ranks of one node lose a variable, even one that torchrun sets, as behind a careless wrapper script."""
+    """An environment variable is removed from one node's ranks, even if torchrun sets it."""
 
     node: Index = 0
     name: VariableName

@@ -7,7 +7,7 @@ from faultbox.plumbing.text import numbered
 
 
 class UnusedParameter(MidRunFault, tag="unused-parameter", kw_only=True, frozen=True):
-    """The last parameter of a DDP model stops taking part in the loss, on every rank or on one."""
+    """The last parameter of a DDP model stops contributing to the loss, on every rank unless you give `rank`."""
 
     rank: Index | None = None
 

@@ -4,7 +4,7 @@ from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
 
 
 class WrongDtype(CallFault, tag="wrong-dtype", kw_only=True, frozen=True):
-    """A rank passes a collective tensors of another dtype than its peers'."""
+    """A rank calls a collective with tensors of a different dtype than its peers use."""
 
     dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] = "float64"
 

@@ -7,7 +7,7 @@ from faultbox.model.needs import Need
 
 
 class WrongInterface(Fault, tag="wrong-interface", kw_only=True, frozen=True):
-    """One node is told to use a NIC that leads nowhere, loopback, or a name that it does not have."""
+    """One node is told to use an interface that its peers cannot reach, that is loopback, or that does not exist."""
 
     node: Index
     interface: NicName

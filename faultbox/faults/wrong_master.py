@@ -8,7 +8,7 @@ from faultbox.model.needs import Need
 
 
 class WrongMaster(Fault, tag="wrong-master", kw_only=True, frozen=True):
-    """A node is given a master address that belongs to `nobody`, to `itself`, or is an `unknown-name`."""
+    """A node gets a wrong master address: an unused one (`nobody`), its own (`itself`), or an `unknown-name`."""
 
     node: Index = 1
     to: Literal["nobody", "itself", "unknown-name"] = "itself"

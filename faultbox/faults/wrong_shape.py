@@ -6,7 +6,7 @@ from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
 
 
 class WrongShape(CallFault, tag="wrong-shape", kw_only=True, frozen=True):
-    """A rank passes a collective tensors that are `scale` times as long as its peers'."""
+    """A rank calls a collective with tensors that are `scale` times as long as those of its peers."""
 
     scale: Annotated[int, Meta(ge=2, le=64)] = 2
 

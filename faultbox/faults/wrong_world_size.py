@@ -8,7 +8,7 @@ from faultbox.faults.setup import Setup
 
 
 class WrongWorldSize(Fault, tag="wrong-world-size", kw_only=True, frozen=True):
-    """The launchers are told of `extra_nodes` more nodes than there are."""
+    """The launchers are told to expect `extra_nodes` more nodes than the job has."""
 
     extra_nodes: Annotated[int, Meta(ge=1, le=1024)] = 1
 

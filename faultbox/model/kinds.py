@@ -53,13 +53,13 @@ KINDS = {
         keeps_ranks_apart=True,
     ),
     "missing-env": Kind(
-        "Start-up", "RANK or the like, `--local-rank` or the process group is not set up.", key_facts=("variable",)
+        "Start-up", "A variable like RANK, `--local-rank` or the process group is missing.", key_facts=("variable",)
     ),
     "duplicate-rank": Kind("Start-up", "Two processes claim one rank."),
     "version-mismatch": Kind("Start-up", "Ranks run different versions of NCCL or torch."),
     "stale-store": Kind(
         "Start-up",
-        "After a restart, a rank read an address that the attempt before had left in the store.",
+        "After a restart, a rank read a dead peer's address from torchrun's store.",
         "unreached",
     ),
     "init-hang": Kind("Start-up", "The job is stuck in initialisation, and the evidence does not show why.", "stuck"),
@@ -69,7 +69,7 @@ KINDS = {
     "nic-mismatch": Kind(
         "Network", "The chosen interface is absent, or peers cannot reach it.", "unreached", key_facts=("interface",)
     ),
-    "network-failure": Kind("Network", "A fabric that worked has broken.", "unreached"),
+    "network-failure": Kind("Network", "The network failed after it had been working.", "unreached"),
     "rendezvous-unreachable": Kind(
         "Start-up", "The master's address is wrong, refused or firewalled.", "unreached", needs=_GROUP
     ),
@@ -78,9 +78,9 @@ KINDS = {
     "duplicate-gpu": Kind("Device", "Two ranks of one communicator use the same GPU."),
     "gpu-out-of-memory": Kind("Device", "A GPU allocation failed.", needs=_GROUP, is_of_the_gpu=True),
     "gpu-unavailable": Kind(
-        "Device", "The driver, the build of torch or the architecture rules the GPU out.", is_of_the_gpu=True
+        "Device", "The GPU is unusable with this driver or this build of torch.", is_of_the_gpu=True
     ),
-    "gpu-hardware": Kind("Device", "An ECC, Xid or NVLink error.", breaks="GPU", is_of_the_gpu=True),
+    "gpu-hardware": Kind("Device", "A GPU had an ECC, Xid or NVLink error.", breaks="GPU", is_of_the_gpu=True),
     "gpu-topology": Kind(
         "Device",
         "Peer access, NVLink SHARP, multi-node NVLink or topology detection failed.",
@@ -88,11 +88,11 @@ KINDS = {
         is_of_the_gpu=True,
     ),
     "cuda-kernel-error": Kind(
-        "Device", "A kernel failed: an assertion, an illegal access, a library call.", needs=("GPU", *_GROUP)
+        "Device", "A CUDA assertion, memory access or library call failed.", needs=("GPU", *_GROUP)
     ),
     "collective-mismatch": Kind(
         "Collectives",
-        "Ranks met with different ops, shapes or dtypes.",
+        "Ranks called a collective with different operations, shapes or dtypes.",
         "out of step",
         needs=_GROUP,
         may_exit_well=True,
@@ -100,13 +100,13 @@ KINDS = {
     "deadlock": Kind("Collectives", "Ranks wait for each other across groups, in a cycle.", "out of step"),
     "skipped-collective": Kind(
         "Collectives",
-        "A rank went on, or exited, without a call that its peers wait in.",
+        "A rank continued or exited without making the call in which its peers are waiting.",
         "out of step",
         key_facts=("op",),
         may_exit_well=True,
     ),
     "rank-stalled": Kind("Collectives", "A rank is alive and in no collective while its peers wait.", "out of step"),
-    "straggler": Kind("Collectives", "A rank arrives late again and again.", "slow", may_exit_well=True),
+    "straggler": Kind("Collectives", "A rank is repeatedly late for collectives.", "slow", may_exit_well=True),
     "unused-parameters": Kind("Collectives", "DDP waits for a gradient that the loss never produces."),
     "ddp-misuse": Kind("Collectives", "DDP was used against its rules, as when a variable is marked ready twice."),
     "collective-timeout": Kind(
@@ -142,13 +142,13 @@ KINDS = {
     ),
     "rank-killed": Kind("Process", "A rank got SIGKILL, or ran out of host memory.", "died"),
     "rank-crashed": Kind(
-        "Process", "A rank died in native code: a segfault, an abort.", "died", key_facts=("signal",), identity="signal"
+        "Process", "A rank segfaulted or aborted in native code.", "died", key_facts=("signal",), identity="signal"
     ),
     "user-exception": Kind(
-        "Process", "The job's own code raised.", "raised", key_facts=("exception",), identity="exception"
+        "Process", "The job's code raised an exception.", "raised", key_facts=("exception",), identity="exception"
     ),
     "interrupted": Kind("Process", "A signal, a preemption or a time limit ended the job.", "died", is_a_request=True),
-    "peer-lost": Kind("Process", "A peer went away, and only the victim's side is shown.", "lost a peer"),
+    "peer-lost": Kind("Process", "A rank lost a peer, and the evidence does not show why.", "lost a peer"),
 }
 
 
