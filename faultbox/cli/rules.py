@@ -19,7 +19,7 @@ def list_rules(output: FormatOption = Format.text, rules: RulesOption = None) ->
 
     loaded = load_rules(rules or ())
     listed = [(one.spec.kind, one.spec.id, str(one.spec.severity), str(one.spec.confidence)) for one in loaded]
-    listed += [(rule.kind, rule.id, "coded", "varies") for rule, _ in loaded.coded.values()]
+    listed += [(rule.kind, id, "coded", "varies") for id, (rule, _) in loaded.coded.items()]
     rows = [{"id": id, "kind": kind, "severity": how, "confidence": sure} for kind, id, how, sure in sorted(listed)]
     if output is Format.json:
         emit_json({"version": 1, "rules": rows})
@@ -40,7 +40,10 @@ def show(rule_id: Annotated[str, typer.Argument(metavar="RULE")], rules: RulesOp
     if rule_id in loaded.coded:
         coded, module = loaded.coded[rule_id]
         print(f"# This rule is code, in {module}. To turn it off: `disable: [{rule_id}]`.")
-        print(yaml.safe_dump(coded._asdict(), sort_keys=False, width=120), end="")
+        print(
+            yaml.safe_dump({"id": rule_id, "kind": coded.kind, "advice": coded.advice}, sort_keys=False, width=120),
+            end="",
+        )
         return
     rule = loaded[rule_id]
     document = msgspec.to_builtins(RuleFile(rules=[rule.spec]))

@@ -2,20 +2,19 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.culprits.stale_store import find_stale_store
 from faultbox.detect.inputs import STDIN, Inputs, gather
+from faultbox.detect.job import Failure, JobLaunch
 from faultbox.detect.job.assembly import with_logs
 from faultbox.detect.job.explanation import explain
-from faultbox.detect.job.failures import Failure
 from faultbox.detect.job.findings import findings_of
-from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.job.roles import judge
-from faultbox.detect.one_job import OtherJobsRecords, drop, in_recorded_folders, keep_one_job, outline_of
+from faultbox.detect.one_job import keep_one_job
 from faultbox.detect.plugins import run_plugins
 from faultbox.detect.reading import Reading, examine_log
 from faultbox.detect.records.exports import NotALog
@@ -60,7 +59,7 @@ def conclude(evidence: JobEvidence, rules: RuleSet) -> Diagnosis:
             launch.forget(rules.disabled)
         outcomes = judge(launches)
         diagnosis.findings += findings_of(outcomes)
-        diagnosis.explanation = explain(outcomes, diagnosis.explanation)
+        explain(outcomes, diagnosis.explanation)
     diagnosis.findings.sort(key=lambda finding: finding.role != "cause")
     for finding in diagnosis.findings:
         _place_among(finding, evidence.pods)
@@ -89,22 +88,25 @@ def assemble(recorded: list[list[JobLaunch]], readings: Sequence[Reading], pods:
                 examine(launch)
             members.name_the_absent(launch)
             watchdog.name_the_calls(launch)
-            launch.conclusions += filter(
-                None, [*watchdog.compare(launch), call_traces.compare(launch), members.compare(launch)]
-            )
+            found = [*watchdog.compare(launch), call_traces.compare(launch), members.compare(launch)]
+            launch.conclusions += filter(None, found)
     advice = {key: text for reading in reversed(readings) for key, text in reading.advice.items()}
     return JobEvidence(jobs, advice, [], list(pods.values()))
 
 
 def _read_start(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> JobEvidence:
     """Other jobs' files are set aside, and named in the problems."""
-    every_reading = _read_logs(inputs, rules)
-    keep_one_job(inputs, every_reading)
-    recorded = _read_records(inputs, every_reading)
-    readings = [every_reading[path] for path in inputs.logs if path in every_reading]
-    evidence = assemble(recorded, readings, {inputs.label(path): pod for path, pod in inputs.pods.items()})
+    _read_logs(inputs, rules)
+    keep_one_job(inputs)
+    recorded: list[list[JobLaunch]] = [[]]
+    if inputs.nodes or inputs.dumps or any(reading.ras for reading in inputs.readings.values()):
+        from faultbox.detect.job.from_records import recorded_jobs
+
+        recorded = recorded_jobs(inputs)
+    pods = {inputs.label(path): pod for path, pod in inputs.pods.items()}
+    evidence = assemble(recorded, list(inputs.readings.values()), pods)
     usable_dumps = set(map(inputs.label, inputs.dumps)) - {problem.partition(": ")[0] for problem in inputs.problems}
-    if not (readings or inputs.has_records or usable_dumps):
+    if not (inputs.readings or inputs.nodes or inputs.pods or usable_dumps):
         nothing = f"{', '.join(map(str, paths))}: holds no logs, dumps or evidence"
         raise InputError("\n".join(inputs.problems) or nothing)
     added, problems = run_plugins(inputs.roots)
@@ -112,47 +114,23 @@ def _read_start(inputs: Inputs, paths: Sequence[Path], rules: RuleSet) -> JobEvi
     return evidence._replace(problems=inputs.problems + problems)
 
 
-def _read_records(inputs: Inputs, every_reading: Mapping[Path, Reading]) -> list[list[JobLaunch]]:
-    readings = {path: every_reading[path] for path in inputs.logs if path in every_reading}
-    reports = {path: reading.ras for path, reading in readings.items() if reading.ras}
-    if not (inputs.nodes or inputs.dumps or reports):
-        return [[]]
-    from faultbox.detect.job.from_records import Assembler
-
-    recorded, assembler = in_recorded_folders(inputs), Assembler(inputs.label)
-    outside = outline_of(readings[path] for path in sorted(readings.keys() - recorded))
-    try:
-        jobs = assembler.jobs(inputs.nodes, inputs.dumps, reports, outline_of(readings.values()), outside)
-    except OtherJobsRecords as reason:
-        drop(inputs, recorded, str(reason))
-        return _read_records(inputs, readings)
-    inputs.problems += assembler.problems
-    return jobs
-
-
-def _read_logs(inputs: Inputs, rules: RuleSet) -> dict[Path, Reading]:
-    readings = {}
+def _read_logs(inputs: Inputs, rules: RuleSet) -> None:
     for path in inputs.logs:
         name, node = inputs.label(path), inputs.nodes.get(path.parent / NODE_FILE)
         pod = inputs.pods.get(path.parent / POD_FILE)
         try:
             if path not in inputs.named and path.stat().st_size == 0:
                 continue  # Most ranks of a job print nothing.
-            with _open(path) as stream:
+            with nullcontext(sys.stdin.buffer) if path == STDIN else open_plain(path) as stream:
                 reading = examine_log(stream, name, rules, *_owner(path, name, node, pod), node)
                 if is_cut(stream):
                     inputs.problems.append(f"{name}: it is cut short, and was read as far as it goes")
             if damage := reading.ras and reading.ras.damage:
                 inputs.problems.append(f"{name}: {damage}")
             if not (damage and reading.is_only_a_report and not reading.failures):
-                readings[path] = reading
+                inputs.readings[path] = reading
         except (NotALog, OSError) as error:
             inputs.problems.append(f"{name}: {getattr(error, 'strerror', None) or error}")
-    return readings
-
-
-def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
-    return nullcontext(sys.stdin.buffer) if path == STDIN else open_plain(path)
 
 
 def _owner(path: Path, name: str, node: Node | None, pod: Pod | None) -> tuple[Writer, int | None]:

@@ -33,8 +33,9 @@ class Fates:
 
     @cached_property
     def launches(self) -> list[int]:
-        """Where each begins."""
-        closings = sorted(self._closings, key=lambda mark: mark.position)
+        """Where each begins. That is after a closing: a place at which a launch may have ended."""
+        closings = [*self._log.marks("fails", "restarts", "succeeds"), *self._course.work_done, *self._deaths.values()]
+        closings.sort(key=lambda mark: mark.position)
         ends = pairwise([*(mark.position for mark in closings), END])
         starts = [-1]
         for closing, (_, end) in zip(closings, ends, strict=True):
@@ -135,12 +136,6 @@ class Fates:
         log, starts = self._log, (one.start for one in self._job.tracebacks.all if one.outcome == "uncaught")
         return {log.position(at): Remark(log.position(at), at, log.line_at(at), {}) for at in starts}
 
-    @property
-    def _closings(self) -> list[Remark]:
-        """Each place at which a launch may have ended."""
-        said = (mark for saying in ("fails", "restarts", "succeeds") for mark in self._log.marks(saying))
-        return [*said, *self._course.work_done, *self._deaths.values()]
-
     def _relaunch(self, since: int, closing: Remark, end: int) -> int | None:
         """Two nodes' logs, pasted one after the other, look much like two launches. So more than a start is needed."""
         log, at = self._log, closing.position
@@ -151,10 +146,8 @@ class Fates:
         def says(saying: Literal["fails", "restarts"]) -> bool:
             return bool(between(log.marks(saying), at - 1, at))
 
-        starts, steps = (
-            from_there(between(log.marks("starts"), at, end)),
-            from_there(self._course.steps_between(at, end)),
-        )
+        starts = from_there(between(log.marks("starts"), at, end))
+        steps = from_there(self._course.steps_between(at, end))
         if not starts and at in self._deaths:
             return steps[0].position if steps and self._outlasts(closing, steps) else None
         is_announced = bool(starts) or says("restarts") or (bool(steps) and self._may_restart(since, at))

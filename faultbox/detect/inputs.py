@@ -1,13 +1,13 @@
 """Sort paths into logs, dumps and records of nodes and pods, and give each file the name to cite."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultbox.bundle.layout import EVIDENCE, is_bundle
-from faultbox.detect.ras.in_logs import opens_as_json
+from faultbox.detect.reading import Reading
 from faultbox.model.evidence import NODE_FILE, Node, read_node
 from faultbox.model.pods import POD_FILE, Pod, read_pod
 from faultbox.plumbing.compressed import CODECS
@@ -29,13 +29,14 @@ class Inputs:
     dumps: list[Path] = field(default_factory=list)
     nodes: dict[Path, Node] = field(default_factory=dict)
     pods: dict[Path, Pod] = field(default_factory=dict)
+    readings: dict[Path, Reading] = field(default_factory=dict)  # Of the logs, once they have been read.
     problems: list[str] = field(default_factory=list)
     named: set[Path] = field(default_factory=set)  # Given by the user, not found in a folder.
     _labels: dict[Path, str] = field(default_factory=dict)
 
     @property
-    def has_records(self) -> bool:
-        return bool(self.nodes or self.pods)
+    def files(self) -> list[Path]:
+        return [*self.nodes, *self.pods, *self.logs, *self.dumps]
 
     def label(self, path: Path) -> str:
         return self._labels.get(path, path.as_posix())
@@ -44,24 +45,23 @@ class Inputs:
         if path in self._labels:
             return
         self._labels[path] = label
-        if path.name in (NODE_FILE, POD_FILE):
-            try:
-                if path.name == NODE_FILE:
-                    self.nodes[path] = read_node(path)
-                else:
-                    self.pods[path] = read_pod(path)
-            except InputError as error:
-                self.problems.append(str(error).replace(str(path), label))
-        elif path != STDIN and _is_dump(path):
-            self.dumps.append(path)
-        elif path in self.named or path.suffix.lower() not in _NOT_LOGS:
-            self.logs.append(path)
+        try:
+            if path.name == NODE_FILE:
+                self.nodes[path] = read_node(path)
+            elif path.name == POD_FILE:
+                self.pods[path] = read_pod(path)
+            elif path != STDIN and _is_dump(path):
+                self.dumps.append(path)
+            elif path in self.named or path.suffix.lower() not in _NOT_LOGS:
+                self.logs.append(path)
+        except InputError as error:
+            self.problems.append(str(error).replace(str(path), label))
 
-    def remove(self, paths: set[Path]) -> None:
-        self.logs = [path for path in self.logs if path not in paths]
-        self.dumps = [path for path in self.dumps if path not in paths]
-        self.nodes = {path: node for path, node in self.nodes.items() if path not in paths}
-        self.pods = {path: pod for path, pod in self.pods.items() if path not in paths}
+    def keep(self, is_kept: Callable[[Path], bool]) -> None:
+        self.logs, self.dumps = list(filter(is_kept, self.logs)), list(filter(is_kept, self.dumps))
+        self.nodes = {path: node for path, node in self.nodes.items() if is_kept(path)}
+        self.pods = {path: pod for path, pod in self.pods.items() if is_kept(path)}
+        self.readings = {path: reading for path, reading in self.readings.items() if is_kept(path)}
 
 
 def gather(paths: Sequence[Path], cleanup: ExitStack) -> Inputs:
@@ -71,8 +71,8 @@ def gather(paths: Sequence[Path], cleanup: ExitStack) -> Inputs:
         if path != STDIN and not path.exists():
             raise InputError(f"{path}: no such file or folder")
         if path.is_dir() or path.name.endswith(_ARCHIVES):
-            folder = _evidence_in(path if path.is_dir() else _unpacked(path, cleanup))
-            inputs.roots.append(folder)
+            folder = path if path.is_dir() else _unpacked(path, cleanup)
+            inputs.roots.append(folder := folder / EVIDENCE if is_bundle(folder) else folder)
             prefix = f"{path.as_posix()}/" if len(paths) > 1 else ""
             for file in _walk(folder, inputs.problems):
                 inputs.add(file, prefix + file.relative_to(folder).as_posix())
@@ -88,14 +88,7 @@ def _is_dump(path: Path) -> bool:
         return False
     from faultbox.detect.state.dumps import is_dump  # Slow to import, and a plain log has no need of it.
 
-    if not is_dump(path):
-        return False
-    with path.open("rb") as file:  # NCCL's RAS report starts as a dump in JSON may.
-        return not opens_as_json(file.read(4096))
-
-
-def _evidence_in(folder: Path) -> Path:
-    return folder / EVIDENCE if is_bundle(folder) else folder
+    return is_dump(path)
 
 
 def _unpacked(archive: Path, cleanup: ExitStack) -> Path:

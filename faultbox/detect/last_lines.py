@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.processes import ProcessRecord
-from faultbox.detect.records.folding import shape_of
+from faultbox.detect.job import Failure, ProcessRecord
 from faultbox.detect.timelines.course import END, between
 from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Finding, Quote
@@ -30,25 +28,21 @@ def last_lines(job: JobLog, since: int, fatal: Sequence[Failure]) -> dict[int | 
     if not deaths and owner.rank is None:
         return {}
     begin, end = log.order_at(since), log.order_at(min(deaths, default=END))
-    routine = {mark.line.order for mark in (*log.marks("epilogue"), *log.marks("starts"), *log.marks("cleans_up"))}
+    routine = {mark.line.order for mark in log.marks("epilogue", "starts", "cleans_up")}
     steps = {mark.line.order for mark in course.steps}
     by_process: dict[tuple[str, str], list[int]] = {}
     for index, line in enumerate(log.lines):
         own = by_process.setdefault(line.origin[:2], [])
         if line.order in steps or line.order < begin:
             own.clear()
-        elif (
-            (line.order < end or line.origin.process) and line.order not in routine and any(map(str.isalpha, line.text))
-        ):
-            own.append(index)
+        elif (line.order < end or line.origin.process) and line.order not in routine:
+            own += [index] if any(map(str.isalpha, line.text)) else []
     found: dict[int | None, list[LastLine]] = {}
     for indices in filter(None, by_process.values()):
         lines = [log.lines[index] for index in indices[-LOOKED_AT:]]
         is_one_process = lines[0].origin.process or lines[0].origin.task is not None or owner.rank is not None
         rank = job.who.at(log.offset_of(indices[-1])).rank if is_one_process else None
-        found.setdefault(rank, []).extend(
-            LastLine(shape_of(line.text.encode(errors="replace")), line.text, log.quote_line(line)) for line in lines
-        )
+        found.setdefault(rank, []).extend(LastLine(line.shape, line.text, log.quote_line(line)) for line in lines)
     return found
 
 

@@ -3,7 +3,7 @@
 Only what the files say counts, and never when they were written, since copying changes that.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +17,6 @@ _ZONES_APART = FURTHEST_ZONE + 12 * HOUR
 _NAMED = 3
 
 
-class OtherJobsRecords(Exception):
-    """The dumps in the nodes' folders are not of the job whose log lies outside them. The message says why."""
-
-
 class _Piece(NamedTuple):
     """Files that are known to be one job's."""
 
@@ -29,16 +25,18 @@ class _Piece(NamedTuple):
     is_log: bool
 
 
-def set_aside(names: Iterable[str], reason: str) -> str:
-    """The line for `problems`."""
-    listed = sorted(names)
-    more = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED + 1 else ""
-    return f"{', '.join(listed[:_NAMED] if more else listed)}{more}: set aside as another job's, since {reason}"
+def set_aside(inputs: Inputs, paths: Iterable[Path], reason: str) -> None:
+    dropped = set(paths)
+    names = sorted(map(inputs.label, dropped))
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED + 1 else ""
+    listed = ", ".join(names[:_NAMED] if more else names)
+    inputs.problems.append(f"{listed}{more}: set aside as another job's, since {reason}")
+    inputs.keep(lambda path: path not in dropped)
 
 
-def keep_one_job(inputs: Inputs, readings: Mapping[Path, Reading]) -> None:
+def keep_one_job(inputs: Inputs) -> None:
     """The job in hand is the last to have ended, of the logs that the user named or else of all that is there."""
-    pieces = _pieces(inputs, readings)
+    pieces = _pieces(inputs)
     if len(pieces) < 2:
         return
     stamps = [bound.stamp for piece in pieces for bound in piece.outline.bounds]
@@ -49,37 +47,30 @@ def keep_one_job(inputs: Inputs, readings: Mapping[Path, Reading]) -> None:
     kept = []
     for piece in pieces:
         if chosen and piece is not chosen and (reason := _apart_in_time(piece.outline, chosen.outline, reference)):
-            drop(inputs, piece.paths, reason)
+            set_aside(inputs, piece.paths, reason)
         else:
             kept.append(piece)
     # The logs of one job may differ on its size, which is then its fault. But NCCL's report is of a job that formed.
     logs = joined(piece.outline for piece in kept if piece.is_log)
     for piece in kept:
         if not piece.is_log and (reason := apart_in_size(piece.outline.sizes, piece.outline.least_size, logs)):
-            drop(inputs, piece.paths, reason)
+            set_aside(inputs, piece.paths, reason)
 
 
 def apart_in_size(sizes: Iterable[int], least_size: int, log: Outline) -> str | None:
     size = max(sizes, default=None)
     least, logs_least = max(size or 0, least_size), max(log.least_size, min(log.sizes, default=0))
     if size is not None and size < logs_least:
-        return (
-            f"that job had {size} ranks, and the log's has {'' if logs_least in log.sizes else 'at least '}{logs_least}"
-        )
+        return f"that job had {size} ranks, and the log's has {'at least ' * (logs_least not in log.sizes)}{logs_least}"
     if log.sizes and max(*log.sizes, log.least_size) < least:
         return f"that job had {'' if size else 'at least '}{least} ranks, and the log's has {max(log.sizes)}"
     return None
 
 
-def drop(inputs: Inputs, paths: Sequence[Path], reason: str) -> None:
-    inputs.problems.append(set_aside(map(inputs.label, paths), reason))
-    inputs.remove(set(paths))
-
-
 def in_recorded_folders(inputs: Inputs) -> list[Path]:
     """The records of nodes and pods, and all that lies beside them."""
     folders = {path.parent for path in (*inputs.nodes, *inputs.pods)}
-    return [path for path in (*inputs.nodes, *inputs.pods, *inputs.logs, *inputs.dumps) if path.parent in folders]
+    return [path for path in inputs.files if path.parent in folders]
 
 
 def outline_of(readings: Iterable[Reading]) -> Outline:
@@ -89,8 +80,8 @@ def outline_of(readings: Iterable[Reading]) -> Outline:
     return joined(one.outline for one in logs if (one.attempt or 0) == last or one.owner[:2] == (None, None))
 
 
-def _pieces(inputs: Inputs, readings: Mapping[Path, Reading]) -> list[_Piece]:
-    recorded = dict.fromkeys(in_recorded_folders(inputs))
+def _pieces(inputs: Inputs) -> list[_Piece]:
+    readings, recorded = inputs.readings, dict.fromkeys(in_recorded_folders(inputs))
     loose = {path: reading for path, reading in readings.items() if path not in recorded}
     # The attempts of one launch may lie days apart.
     attempts = [path for path, reading in loose.items() if reading.attempt is not None]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from faultbox.detect.culprits.watchdog import Sighting
@@ -12,6 +13,7 @@ from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.cleaning import Line
 from faultbox.detect.timelines.job_log import JobLog
 from faultbox.detect.timelines.stamps import Stamp, first_stamp
+from faultbox.detect.timelines.writers import least_size
 from faultbox.model.kinds import kind_named
 
 HOUR = 3600
@@ -46,24 +48,15 @@ class Outline(NamedTuple):
     sizes: frozenset[int] = frozenset()  # What it gives as its world size.
     least_size: int = 0
     calls: Sequence[LoggedCall] = ()
-    has_failed: bool = False
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(self)
 
     def last_at_work(self, reference: float) -> tuple[float, Stamp | None]:
         """Its last call came at this time or later, as the stamp shows."""
         times = ((one.stamp.near(reference) - one.lead, one.stamp) for one in self.bounds)
-        return max(times, key=_time, default=(-math.inf, None))
+        return max(times, key=itemgetter(0), default=(-math.inf, None))
 
     def over_by(self, reference: float) -> tuple[float, Stamp | None]:
         stamps = [*self.ends, *(one.stamp for one in self.bounds)] if self.ends else []
-        return max(((one.near(reference), one) for one in stamps), key=_time, default=(math.inf, None))
-
-
-def _time(pair: tuple[float, Stamp | None]) -> float:
-    return pair[0]
+        return max(((one.near(reference), one) for one in stamps), key=itemgetter(0), default=(math.inf, None))
 
 
 def joined(outlines: Iterable[Outline]) -> Outline:
@@ -75,7 +68,6 @@ def joined(outlines: Iterable[Outline]) -> Outline:
         frozenset(size for one in every for size in one.sizes),
         max((one.least_size for one in every), default=0),
         [call for one in every for call in one.calls],
-        any(one.has_failed for one in every),
     )
 
 
@@ -91,17 +83,12 @@ def outline_of_log(job: JobLog, fates: Fates, events: Sequence[Event], sightings
     lines = log.in_order[log.order_at(since) :]
     fatal = [one for one in events if one.severity == "fatal" and one.position >= since and fates.of(one) == "died"]
     joins = [clues for mark, clues in job.who.joins if mark.position >= since]
-    least = [max(one.get("size", 0), one.get("peers", -1) + 1) for one in joins]
+    least = list(map(least_size, joins))
     least += [line.origin.rank + 1 for line in lines if line.origin.rank is not None]
     calls = [LoggedCall(one.rank, one.group == "0", one.sequence, one.op) for one in sightings if one.position >= since]
     calls = [call for call in calls if call.op] or [*calls, *_calls_in(fatal)]
-    return Outline(
-        *_times(job, fates, lines, fatal),
-        frozenset([one["world"] for one in joins if "world" in one][-1:]),
-        max(least, default=0),
-        [call for call in calls if call.sequence],
-        bool(fatal),
-    )
+    sizes, calls = [one["world"] for one in joins if "world" in one], [call for call in calls if call.sequence]
+    return Outline(*_times(job, fates, lines, fatal), frozenset(sizes[-1:]), max(least, default=0), calls)
 
 
 def _calls_in(events: Iterable[Event]) -> Iterator[LoggedCall]:

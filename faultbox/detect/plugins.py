@@ -18,18 +18,17 @@ def run_plugins(paths: Sequence[Path]) -> tuple[list[Finding], list[str]]:
     """Their findings, and a problem for each that broke. One broken plugin does not hide the other findings."""
     findings, problems = [], []
     for plugin in installed():
+        who = f"{PROBLEM_PREFIX}{plugin.name!r}"
         try:
             found = msgspec.convert(msgspec.to_builtins(list(plugin.load()(paths))), list[Finding])
         except Exception as error:
-            problems.append(f"{PROBLEM_PREFIX}{plugin.name!r} failed: {type(error).__name__}: {error}")
+            problems.append(f"{who} failed: {type(error).__name__}: {error}")
             continue
         for finding in found:
             if is_kind(finding.kind):
                 findings.append(msgspec.structs.replace(finding, rule=finding.rule or plugin.name))
             else:
-                problems.append(
-                    f"{PROBLEM_PREFIX}{plugin.name!r} gave the unknown kind {finding.kind!r}; write team/kind"
-                )
+                problems.append(f"{who} gave the unknown kind {finding.kind!r}; write team/kind")
     return findings, problems
 
 

@@ -2,31 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import IO, NamedTuple, cast
 
 from faultbox.detect.culprits import call_traces, members, watchdog
 from faultbox.detect.events.matching import Event, find_events
 from faultbox.detect.fates import Fate, Fates
-from faultbox.detect.frames import frames_in
-from faultbox.detect.job.failures import Failure, Moment
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import ProcessRecord
+from faultbox.detect.job import Failure, JobLaunch, ProcessRecord
+from faultbox.detect.job.failures import Moment
 from faultbox.detect.last_lines import last_lines
 from faultbox.detect.outline import Outline, outline_of_log, outline_of_report
 from faultbox.detect.ras import in_logs
 from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.folding import Words
+from faultbox.detect.records.plain_text import plain_text
 from faultbox.detect.rules.rule import Rule, fill
 from faultbox.detect.rules.ruleset import RuleSet
-from faultbox.detect.state.stacks import Stack, own_frame
 from faultbox.detect.timelines.course import END, between
-from faultbox.detect.timelines.job_log import JobLog, follow, read_log, words_to_keep
+from faultbox.detect.timelines.job_log import JobLog, read_log, words_to_keep
 from faultbox.detect.timelines.stamps import seconds_at
-from faultbox.detect.timelines.tracebacks import HEADER
 from faultbox.detect.timelines.writers import Writer, pid_of
 from faultbox.model.evidence import Node
 from faultbox.model.findings import Finding
 from faultbox.model.kinds import ENDS, Nature, kind_named
+from faultbox.plumbing.grouping import grouped
 
 RETRIES_THAT_COUNT = 3  # Fewer are usual while a job starts.
 
@@ -47,6 +46,7 @@ class Reading(NamedTuple):
         return [failure for launch in self.launches for failure in launch.failures]
 
 
+@lru_cache(maxsize=8)
 def telling_words(rules: RuleSet) -> Words:
     """What a log must keep when it is folded, for these rules to find in it what they would in the whole."""
     return words_to_keep(rules.keywords | watchdog.KEYWORDS | members.KEYWORDS | in_logs.KEYWORDS, call_traces.WORDS)
@@ -55,26 +55,20 @@ def telling_words(rules: RuleSet) -> Words:
 def examine_log(
     stream: IO[bytes], name: str, rules: RuleSet, owner: Writer, attempt: int | None = None, node: Node | None = None
 ) -> Reading:
-    keeper = in_logs.Keeper(stream)
-    job = follow(read_log(cast(IO[bytes], keeper), name, telling_words(rules)), owner, node)
+    report = bytearray()
+    job = JobLog(read_log(in_logs.keeping(plain_text(stream), report), name, telling_words(rules)), owner, node)
     events = find_events(job, rules)
     fates = Fates(job, events)
     sightings = list(watchdog.sightings(job, fates))
-    ras, position = in_logs.last_report(job.log, keeper.kept) or (None, 0)
+    ras, position = in_logs.last_report(job.log, report) or (None, 0)
     is_current = position >= fates.launches[-1] and fates.is_unresolved(position)
     ras = ras if is_current and not job.course.ends_with_its_work_done(position) else None
     is_only_a_report = bool(ras) and not (job.course.steps or fates.failed or sightings or job.who.joins)
-    return Reading(
-        name,
-        owner,
-        attempt,
-        _Records(job, fates).fill(events, sightings),
-        {clues["pid"] for _, clues in job.who.exits if {"pid", "rank"} <= clues.keys()},
-        {key: text for dialect in job.log.dialects[::-1] for key, text in dialect.advice.items()},
-        outline_of_report(ras) if ras and is_only_a_report else outline_of_log(job, fates, events, sightings),
-        ras,
-        is_only_a_report,
-    )
+    outline = outline_of_report(ras) if ras and is_only_a_report else outline_of_log(job, fates, events, sightings)
+    launches = _Records(job, fates).fill(events, sightings)
+    summed_up = {clues["pid"] for _, clues in job.who.exits if {"pid", "rank"} <= clues.keys()}
+    advice = {key: text for dialect in job.log.dialects[::-1] for key, text in dialect.advice.items()}
+    return Reading(name, owner, attempt, launches, summed_up, advice, outline, ras, is_only_a_report)
 
 
 class _Records:
@@ -94,26 +88,18 @@ class _Records:
             self._writer_at(offset).traced.append(call)
         for rank, position, quote in members.announcements(job):
             self._record(position, Writer(rank)).announcements.append(quote)
-        for mark in log.marks("cleans_up"):
-            if "forced" in mark.groups:
-                pid = int(mark.groups["pid"])
-                self._record(
-                    mark.position, job.who.at(mark.offset, {"pid": pid}), pid, mark.line.origin.source
-                ).ended_by_launcher = True
+        for mark in (mark for mark in log.marks("cleans_up") if "forced" in mark.groups):
+            who = job.who.at(mark.offset, {"pid": (pid := int(mark.groups["pid"]))})
+            self._record(mark.position, who, pid, mark.line.origin.source).ended_by_launcher = True
         for writer, lines in last_lines(job, fates.launches[-1], self._launches[-1].fatal).items():
             self._record(END, Writer(writer)).last_lines = lines
         for launch, begin, end in zip(self._launches, fates.launches, [*fates.launches[1:], END], strict=True):
-            ended = {
-                pid_of(mark) for saying in ("exits", "cleans_up") for mark in between(log.marks(saying), begin, end)
-            }
-            launch.least_size, launch.world_size = len(ended - {None}), job.who.world_size_between(begin, end)
+            ended = set(map(pid_of, between(log.marks("exits", "cleans_up"), begin, end))) - {None}
+            launch.least_size, launch.world_size = len(ended), job.who.world_size_between(begin, end)
             launch.was_saving = job.course.is_saving_at(end)
             if end != END:
-                launch.others.append(
-                    ProcessRecord(
-                        Writer(), is_launcher=True, end="badly" if job.course.next_failure(begin) < end else None
-                    )
-                )
+                has_failed = job.course.next_failure(begin) < end
+                launch.others.append(ProcessRecord(Writer(), is_launcher=True, end="badly" if has_failed else None))
         self._launches[-1].conclusions += members.processes_on_two_gpus(job, fates.launches[-1])
         self._add_ending()
         return self._launches
@@ -148,16 +134,14 @@ class _Records:
             alike[self._fates.launch_at(event.position), fate, event.rule.id, event.severity, identity].append(event)
         untagged: dict[Failure, Event] = {}
         for group in alike.values():
-            by_process: dict[ProcessRecord, list[Event]] = defaultdict(list)
-            for event in group:
-                by_process[self._writer_at(event.offset, event)].append(event)
+            by_process = grouped((self._writer_at(event.offset, event), event) for event in group)
             shared = {name: value for event in reversed(group) for name, value in event.facts.items()}
             fate, kept_trying = self._fates.of(group[-1]), self._kept_trying(group)
             for process, own in by_process.items():
                 process.suffer(failure := _failure(own, shared, fate, self._job))
                 failure.severity = "error" if kept_trying else failure.severity
                 if failure.is_fatal and own[0].outcome:
-                    process.raised_at = process.raised_at or _traceback_at(own[0].offset, self._job)
+                    process.raised_at = process.raised_at or self._job.tracebacks.stack_at(own[0].offset)
                 if failure.is_fatal and not process.ranks and failure.nature not in ("died", *ENDS):
                     untagged[failure] = own[0]
         self._blame_by_exit_status(untagged)
@@ -170,14 +154,13 @@ class _Records:
     def _blame_by_exit_status(self, untagged: dict[Failure, Event]) -> None:
         """Older torch does not tag tracebacks. If one error alone is untagged, it is of the ranks that exited 1."""
         job, fates = self._job, self._fates
-        places: dict[tuple[int, str], list[Failure]] = defaultdict(list)
-        for failure, event in untagged.items():
-            places[fates.launch_at(event.position), job.log.line_at(event.offset).origin.source].append(failure)
+        sources = {failure: job.log.line_at(event.offset).origin.source for failure, event in untagged.items()}
+        places = grouped(((fates.launch_at(failure.position), source), failure) for failure, source in sources.items())
         tagged = [{rank for one in launch.others if one.fatal for rank in one.ranks} for launch in self._launches]
         for (number, source), failures in places.items():
             if len({one.finding.kind for one in failures}) > 1:
                 continue
-            begin, end = min(untagged[one].position for one in failures), [*fates.launches, END][number + 1]
+            begin, end = min(one.position for one in failures), [*fates.launches, END][number + 1]
             failed = [who for who in job.who.exited_with_an_error(source, begin, end) if who.rank not in tagged[number]]
             for finding in (one.finding for one in failures if failed and untagged[one].rule.blames == "rank"):
                 finding.ranks = finding.ranks or sorted({who.rank for who in failed if who.rank is not None})
@@ -242,12 +225,3 @@ def _failure(events: list[Event], shared: dict[str, object], fate: Fate, job: Jo
         outlived=fate == "outlived",
         is_uncaught=first.outcome == "uncaught",
     )
-
-
-def _traceback_at(offset: int, job: JobLog) -> Stack | None:
-    """The frames that lead up to the exception there."""
-    text = job.tracebacks.frames_before(offset).rpartition(HEADER)[2]
-    if not (frames := frames_in(text)[::-1]):
-        return None
-    place = own_frame(frames)
-    return Stack(frames, job.log.quote(offset - len(text) + text.rfind(f'File "{place.file}", line {place.line}')))

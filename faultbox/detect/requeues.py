@@ -13,13 +13,12 @@ def by_requeue(inputs: Inputs) -> list[Inputs]:
     """Oldest first. A file that lies in no node's folder goes with the latest."""
     later: list[Inputs] = []
     while earlier := {path.parent for path in _before_the_latest(inputs.nodes)}:
-        files = [*inputs.logs, *inputs.dumps, *inputs.nodes, *inputs.pods]
-        later.insert(0, _only_in({file.parent for file in files} - earlier, inputs))
+        later.insert(0, _only_in({file.parent for file in inputs.files} - earlier, inputs))
         inputs = _only_in(earlier, inputs)
     return [inputs, *later]
 
 
-def _before_the_latest(nodes: dict[Path, Node]) -> dict[Path, Node]:
+def _before_the_latest(nodes: dict[Path, Node]) -> list[Path]:
     """A launch begins where a node takes the place of one that has ended. A requeued job may get other hosts."""
     newest_first = sorted(nodes.values(), key=lambda node: -(node.started_at or 0))
     successors = {}
@@ -28,15 +27,12 @@ def _before_the_latest(nodes: dict[Path, Node]) -> dict[Path, Node]:
         if successor := next((other for other in later if _same_place(node, other)), None):
             successors[path] = successor
     if not successors:
-        return {}
+        return []
     newcomer = max(successors.values(), key=lambda node: node.started_at or 0)
     replaced = [nodes[path] for path, successor in successors.items() if successor is newcomer]
-
-    def is_of_the_latest(node: Node) -> bool:
-        """It was still there when the newcomer came, as in an elastic job, or it is new itself."""
-        return not _ended_before(node, newcomer) or all(_ended_before(other, node) for other in replaced)
-
-    return {path: node for path, node in nodes.items() if path in successors or not is_of_the_latest(node)}
+    # One that was still there when the newcomer came, as in an elastic job, is of the latest. So is one that is new.
+    ended = (path for path, node in nodes.items() if _ended_before(node, newcomer))
+    return [*successors, *(path for path in ended if not all(_ended_before(old, nodes[path]) for old in replaced))]
 
 
 def _ended_before(one: Node, other: Node) -> bool:
@@ -53,12 +49,7 @@ def _same_place(one: Node, other: Node) -> bool:
 
 
 def _only_in(folders: set[Path], inputs: Inputs) -> Inputs:
-    return dataclasses.replace(
-        inputs,
-        roots=sorted(folders & {path.parent for path in inputs.nodes}),
-        logs=[path for path in inputs.logs if path.parent in folders],
-        dumps=[path for path in inputs.dumps if path.parent in folders],
-        nodes={path: node for path, node in inputs.nodes.items() if path.parent in folders},
-        pods={path: pod for path, pod in inputs.pods.items() if path.parent in folders},
-        problems=list(inputs.problems),
-    )
+    roots = sorted(folders & {path.parent for path in inputs.nodes})
+    part = dataclasses.replace(inputs, roots=roots, problems=list(inputs.problems))
+    part.keep(lambda path: path.parent in folders)
+    return part

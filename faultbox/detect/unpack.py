@@ -17,16 +17,7 @@ from faultbox.plumbing.errors import InputError
 MAX_MEMBERS = 50_000
 
 _Entry = tuple[str, int, IO[bytes] | None]  # Its name and size, and its content if it is a plain file.
-_DAMAGE = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    ValueError,
-    RuntimeError,
-)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 
 
 def unpack(archive: Path, into: Path) -> None:
@@ -36,7 +27,7 @@ def unpack(archive: Path, into: Path) -> None:
             (target := into / name).parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as file:
                 shutil.copyfileobj(source, file)
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{archive}: cannot be unpacked: {error}") from None
 
 

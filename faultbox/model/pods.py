@@ -42,6 +42,9 @@ class PodEvent(Struct, kw_only=True):
     reason: str
     message: str
 
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}"
+
     @property
     def takes_it_away(self) -> bool:
         if self.reason == "TaintManagerEviction":  # It gives the same reason when it calls an eviction off.

@@ -12,7 +12,6 @@ from typing import IO, Any, NamedTuple
 
 import msgspec
 
-from faultbox.detect.ras.in_logs import opens_as_json
 from faultbox.detect.state.dumps import is_dump, read_dump
 from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.compressed import CODECS, open_plain
@@ -44,7 +43,7 @@ def read(path: Path, learn: Callable[[str], None], advance: Advance) -> None:
         return text
 
     with _unfit_on_error(path):
-        if _is_dump(path):
+        if is_dump(path):
             read_dump(path, path.name)  # It refuses one that is damaged or hostile.
         if document := _document(path):
             changed(document.value, unchanged)
@@ -78,7 +77,7 @@ def _unfit_on_error(path: Path) -> Iterator[None]:
 
 def _document(path: Path) -> _Parsed | None:
     """A dump, or JSON, whose escapes could hide a name from a search of the raw text."""
-    if _is_dump(path):
+    if is_dump(path):
         data = path.read_bytes()
         if data.startswith(pickle.PROTO):
             return _Parsed(load_plain(data), partial(pickle.dumps, protocol=2))
@@ -87,12 +86,6 @@ def _document(path: Path) -> _Parsed | None:
         with suppress(msgspec.DecodeError, UnicodeError):
             return _Parsed(msgspec.json.decode(path.read_bytes()), pretty_json)
     return None
-
-
-def _is_dump(path: Path) -> bool:
-    """NCCL's RAS report starts as a dump in JSON may."""
-    with path.open("rb") as file:
-        return is_dump(path) and not opens_as_json(file.read(4096))
 
 
 def _compressing(suffix: str, target: IO[bytes]) -> Any:

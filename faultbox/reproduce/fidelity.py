@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from faultbox.bundle.records import Result
 from faultbox.bundle.store import Bundle
-from faultbox.detect.state.stacks import read_stack
+from faultbox.detect.stacks import read_stack
 from faultbox.grading.match import describe
 from faultbox.model.evidence import NODE_FILE, read_node
 from faultbox.model.findings import Finding, Quote

@@ -19,7 +19,7 @@ from faultbox.detect.inputs import STDIN, gather
 from faultbox.detect.records.exports import NotALog
 from faultbox.detect.records.plain_text import plain_text
 from faultbox.detect.requeues import by_requeue
-from faultbox.detect.timelines.job_log import follow, read_log, words_to_keep
+from faultbox.detect.timelines.job_log import JobLog, read_log, words_to_keep
 from faultbox.detect.timelines.log import Log
 from faultbox.detect.timelines.writers import Writer
 from faultbox.model.evidence import Node
@@ -86,7 +86,7 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
         for file in latest.logs[:MAX_LOGS]:
             # The diagnosis has already listed the files that cannot be read.
             with suppress(NotALog, OSError), open_plain(file) as stream:
-                logs.append(read_log(stream, inputs.label(file), words_to_keep(_KEYWORDS | rules.keywords)))
+                logs.append(read_log(plain_text(stream), inputs.label(file), words_to_keep(_KEYWORDS | rules.keywords)))
         for file in (*inputs.logs, *inputs.nodes, *inputs.pods):
             with suppress(NotALog, OSError), open_plain(file) as stream:
                 private += mentions_in(codecs.iterdecode(plain_text(stream), "utf-8", "replace"))
@@ -98,10 +98,8 @@ def _open(path: Path, rules: detect.RuleSet) -> Source:
 
 def _last_launch(log: Log, rules: detect.RuleSet) -> int:
     """It counts from the failure before it, since a command line and settings come before any sign of a start."""
-    job = follow(log, Writer(), None)
+    job = JobLog(log, Writer(), None)
     start = Fates(job, find_events(job, rules)).launches[-1]
-    earlier = [
-        mark for saying in ("fails", "quotes", "restarts") for mark in log.marks(saying) if mark.position < start
-    ]
+    earlier = [mark for mark in log.marks("fails", "quotes", "restarts") if mark.position < start]
     last = max(earlier, key=lambda mark: mark.position, default=None)
     return last.line.order + 1 if last and last not in log.marks("restarts") else 0  # A restart keeps the settings.

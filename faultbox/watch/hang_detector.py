@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from faultbox.detect.state.stacks import parse_stack
+from faultbox.detect.stacks import parse_stack
 from faultbox.node.collect.activity import Activity, Helpers
 from faultbox.node.collect.members import HookedProcess
 from faultbox.node.messages import NodeMessage, Ping, RankProgressed

@@ -6,10 +6,11 @@ from typing import get_args
 import pytest
 
 from faultbox import detect
-from faultbox.detect.job.failures import Basis, Failure, Moment
+from faultbox.detect.job.failures import Failure, Moment
 from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.job.links import link
 from faultbox.detect.job.roles import judge
+from faultbox.detect.rules.rule import Basis
 from faultbox.model.findings import Finding
 from faultbox.model.kinds import KINDS, Nature
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, timeout, torchrun_report, traceback

@@ -99,7 +99,7 @@ def test_a_broken_rule_is_named_with_its_line(rule_file, old, new, message):
 
 
 def test_a_pattern_that_would_backtrack_for_ever():
-    assert Pattern("fail (a+)+b").search("fail " + "a" * 100_000) is None
+    assert Pattern("fail (a+)+b").compiled.search("fail " + "a" * 100_000) is None
 
 
 @pytest.mark.parametrize(

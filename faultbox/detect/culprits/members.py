@@ -5,33 +5,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from faultbox.detect.events.facts import MAX_RANKS
-from faultbox.detect.job.conclusions import conclude, named
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, conclude, named
 from faultbox.detect.rules.pattern import Pattern
 from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Quote
 from faultbox.plumbing.text import numbered
 
 KEYWORDS = frozenset({", member: "})
-
-TWICE = CodedRule(
-    "member-announced-twice",
-    "duplicate-rank",
-    "Give each node its own NODE_RANK. Under Slurm, start the job with srun, with one task for each GPU.",
-)
-ABSENT = CodedRule(
-    "member-never-announced",
-    "missing-ranks",
-    "Start the job on every node. Under Slurm, use srun, with --ntasks-per-node equal to the Trainer's `devices`.",
-)
-ON_TWO_GPUS = CodedRule(
-    "nccl-process-on-two-gpus",
-    "duplicate-gpu",
-    "Call torch.cuda.set_device(local_rank) first, and pass device_id to init_process_group, "
-    "so that barrier() does not guess the GPU.",
-)
 
 _MEMBER = Pattern(r"GLOBAL_RANK: (?P<rank>\d{1,7}), MEMBER: \d+/(?P<size>\d{1,7})")
 
@@ -47,35 +27,15 @@ def announcements(job: JobLog) -> list[tuple[int, int, Quote]]:
 
 def compare(job: JobLaunch) -> Failure | None:
     """Until all have joined, each rank has announced itself at most once."""
-    announced, size = [member for member in job.members.values() if member.announcements], job.world_size or 0
-    if not announced or len(announced) >= size or job.has_worked or job.machines:
+    came, size = [member for member in job.members.values() if member.announcements], job.world_size or 0
+    if not came or len(came) >= size or job.has_worked or job.machines:
         return None
-    joined, twice = (
-        f"Only {named(announced)} of {size} began to join",
-        [one for one in announced if one.announcements[1:]],
-    )
-    quotes = [quote for one in twice or announced for quote in one.announcements]
+    twice = [one for one in came if one.announcements[1:]]
+    quotes = [quote for one in twice or came for quote in one.announcements]
+    summary = f"Only {named(came)} of {size} began to join{f', and {named(twice)} did so twice' if twice else ''}."
     if twice:
-        return conclude(
-            TWICE,
-            "medium",
-            f"{joined}, and {named(twice)} did so twice.",
-            basis="reported",
-            culprits=twice,
-            evidence=quotes,
-        )
-    found = conclude(
-        ABSENT,
-        "medium",
-        f"{joined}.",
-        basis="reported",
-        waiting=announced,
-        evidence=quotes,
-        joined=len(announced),
-        expected=size,
-    )
-    found.severity = "error"
-    return found
+        return conclude("member-announced-twice", "medium", summary, quotes, culprits=twice)
+    return conclude("member-never-announced", "medium", summary, quotes, waiting=came, joined=len(came), expected=size)
 
 
 def name_the_absent(job: JobLaunch) -> None:
@@ -83,31 +43,21 @@ def name_the_absent(job: JobLaunch) -> None:
     counts = [one for one in job.fatal if one.process and {"joined", "expected"} <= one.finding.facts.keys()]
     spoke = {rank for one in counts if one.process for rank in one.process.ranks}
     for finding in (one.finding for one in sorted(counts, key=lambda one: one.order)[:1]):
-        size = finding.facts["expected"]
-        if (
-            finding.facts["joined"] == len(spoke)
-            and isinstance(size, int)
-            and max(spoke, default=size) < size <= MAX_RANKS
-        ):
+        joined, size = finding.facts["joined"], finding.facts["expected"]
+        if joined == len(spoke) and isinstance(size, int) and max(spoke, default=size) < size <= MAX_RANKS:
             finding.ranks = sorted(set(range(size)) - spoke)
             finding.summary += f" Absent: {numbered('rank', finding.ranks)}." * bool(finding.ranks)
 
 
 def processes_on_two_gpus(job: JobLog, since: int) -> Iterator[Failure]:
-    # Containers reuse pids, so a process is a pid on a host.
-    joins = [
-        (mark, one) for mark, one in job.who.joins if mark.position >= since and {"size", "pid", "host"} <= one.keys()
-    ]
-    placed = {(clues["host"], clues["pid"], clues["device"]): mark for mark, clues in reversed(joins)}
+    """Containers reuse pids, so a process is a pid on a host."""
+    joins = [(mark, one) for mark, one in job.who.joins if {"size", "pid", "host"} <= one.keys()]
+    placed = {(one["host"], one["pid"], one["device"]): mark for mark, one in joins[::-1] if mark.position >= since}
     devices = Counter((host, pid) for host, pid, _ in placed)
     roaming = [(pid, mark) for (host, pid, _), mark in placed.items() if devices[host, pid] > 1]
     if roaming and len(devices) > 1:
         pids = sorted({pid for pid, _ in roaming})
-        summary = (
-            f"One process opened NCCL communicators on more than one GPU ({numbered('pid', pids)}). "
-            "Ranks that meet on a GPU in different communicators can block each other."
-        )
+        summary = f"One process opened NCCL communicators on more than one GPU ({numbered('pid', pids)}). "
+        summary += "Ranks that meet on a GPU in different communicators can block each other."
         quotes = [job.log.quote(mark.offset) for pid, mark in roaming if pid == pids[0]]
-        found = conclude(ON_TWO_GPUS, "medium", summary, evidence=quotes, pids=pids)
-        found.severity = "noise"
-        yield found
+        yield conclude("nccl-process-on-two-gpus", "medium", summary, quotes, pids=pids)

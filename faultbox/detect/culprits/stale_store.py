@@ -6,20 +6,9 @@ before had connected over the same interfaces.
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
+from faultbox.detect.job import Failure, JobLaunch
+from faultbox.detect.rules.coded import coded_rules
 
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.rules.coded import CodedRule
-
-STALE_STORE = CodedRule(
-    "stale-store",
-    "stale-store",
-    "Give each attempt its own keys. With torchrun's c10d rendezvous, set TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1. With "
-    "the static rendezvous, which --master_addr and --node_rank choose, pass init_process_group a PrefixStore named "
-    "after TORCHELASTIC_RESTART_COUNT. With any launcher, you can instead set --max-restarts=0, and let Slurm or "
-    "Kubernetes start the whole job again.",
-)
 _SUMMARY = (
     "After the restart, a rank dialled an address on which nothing listens any more. torchrun keeps one store for all "
     "attempts, and the rank read the address that a peer of the attempt before had left there."
@@ -28,22 +17,13 @@ _SUMMARY = (
 
 def find_stale_store(launch: JobLaunch, earlier: Sequence[JobLaunch]) -> None:
     """No rank is to blame. A peer that failed by itself after the restart would refuse too, and is then the cause."""
-    if not (launch.attempt and earlier) or launch.has_worked:
-        return
-    if any(
-        _is_a_refusal(failure) for one in earlier if not one.attempt and not one.has_worked for failure in one.fatal
-    ):
+    at_the_start = (failure for one in earlier if not (one.attempt or one.has_worked) for failure in one.fatal)
+    if not (launch.attempt and earlier) or launch.has_worked or any(map(_is_a_refusal, at_the_start)):
         return
     for failure in filter(_is_a_refusal, launch.fatal):
-        failure.basis = "recorded"
-        failure.finding = replace(
-            failure.finding,
-            kind=STALE_STORE.kind,
-            rule=STALE_STORE.id,
-            confidence="high",
-            summary=_SUMMARY,
-            advice=STALE_STORE.advice,
-        )
+        finding, (rule, _) = failure.finding, coded_rules()["stale-store"]
+        finding.rule, finding.kind, finding.advice = "stale-store", rule.kind, rule.advice
+        failure.basis, finding.confidence, finding.summary = rule.basis, "high", _SUMMARY
 
 
 def _is_a_refusal(failure: Failure) -> bool:

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 
 from faultbox.detect.events.facts import facts_of
 from faultbox.detect.fates import Fates
-from faultbox.detect.frames import Frame, users_frame
-from faultbox.detect.job.conclusions import conclude, first_complaint, split_by
-from faultbox.detect.job.failures import MAX_QUOTES, Basis, Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, conclude
+from faultbox.detect.job.conclusions import split_by
+from faultbox.detect.job.failures import MAX_QUOTES
 from faultbox.detect.rules.pattern import Pattern
-from faultbox.detect.state.stacks import distributed_function
+from faultbox.detect.stacks import Frame, distributed_function, own_frame, site_of, users_frame
 from faultbox.detect.timelines.course import counter_in
 from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Quote
@@ -26,29 +24,11 @@ WORLD_THAT_SHOWS_ITSELF = 16  # So many ranks in a row, but for one, are a whole
 _FEW_CALLS, _DRIFT = 2, 0.01  # Counts that lie further apart than both are those of different groups.
 _RETHROW_REACH = 40  # Characters, from the words with which a watchdog repeats a timeout.
 
-OTHER_CALLS = (
-    "Look for a branch, an early exit or uneven data that makes ranks call different collectives. "
-    "Run again with TORCH_FR_BUFFER_SIZE=2000 and diagnose the dumps, which show each rank's calls."
-)
-DIVERGED = CodedRule("watchdog-diverged", "skipped-collective", OTHER_CALLS)
-MISMATCH = CodedRule("watchdog-mismatch", "collective-mismatch", OTHER_CALLS)
-NEVER_JOINED = CodedRule("watchdog-never-joined", "skipped-collective", OTHER_CALLS)
-ELSEWHERE = CodedRule("watchdog-stacks-differ", "skipped-collective", OTHER_CALLS)
-SILENT = CodedRule(
-    "watchdog-silent-rank",
-    "rank-stalled",
-    "Read that rank's own output and its host's `dmesg`. While the job hangs, `py-spy dump` shows where the rank is.",
-)
-
-_TIMEOUT = Pattern(
-    r"\[(?:PG GUID (?P<group>\w+)\S* )?Rank (?P<member>\d{1,9})\] Watchdog caught collective operation timeout: "
-    r"WorkNCCL\(SeqNum=(?P<sequence>\d{1,18}), OpType=(?P<op>\w+)(?:, NumelIn=(?P<size>\d{1,18}),)?"
-)
+_RANK = r"\[(?:PG GUID (?P<group>\w+)\S* )?Rank (?P<member>\d{1,9})\]"
+_WORK = r"WorkNCCL\(SeqNum=(?P<sequence>\d{1,18}), OpType=(?P<op>\w+)(?:, NumelIn=(?P<size>\d{1,18}),)?"
+_TIMEOUT = Pattern(rf"{_RANK} Watchdog caught collective operation timeout: {_WORK}")
 # A rank that is still in the call when its peers give up says so as it loses them.
-_BROKEN_OFF = Pattern(
-    r"\[(?:PG GUID (?P<group>\w+)\S* )?Rank (?P<member>\d{1,9})\] Collective WorkNCCL\(SeqNum=(?P<sequence>\d{1,18}), "
-    r"OpType=(?P<op>\w+)(?:, NumelIn=(?P<size>\d{1,18}),)?[^\n]{0,100}raised the following async exception"
-)
+_BROKEN_OFF = Pattern(rf"{_RANK} Collective {_WORK}[^\n]{{0,100}}raised the following async exception")
 # The backend that torch has had since 2.15 names neither the call nor its number.
 _BARE_REPORT = Pattern(
     r"\[TC\]\[rank=(?P<member>\d{1,9})\]\[name=(?P<group>[^\]]*)\] "
@@ -103,15 +83,11 @@ def _sightings_among(found: dict[Pattern, list[re.Match[str]]], job: JobLog) -> 
                 first.setdefault(rank, match)
         return first
 
-    statuses = found[_STATUS]
+    statuses, timeouts = found[_STATUS], found[_TIMEOUT]
     told = first_of_each_rank(match for match in statuses if _TOLD_OF_A_TIMEOUT.search(match[0]))
     groups = first_of_each_rank(match for match in statuses if not _TOLD_OF_A_TIMEOUT.search(match[0]))
-    timeouts = found[_TIMEOUT]
-    own = [
-        match for match in timeouts if "with exception" not in log.line_before(match.start(), _RETHROW_REACH)
-    ]  # No rethrow.
-    stacks = first_of_each_rank(found[_STACK])
-    bare = first_of_each_rank(found[_BARE_REPORT])
+    own = [match for match in timeouts if "with exception" not in log.line_before(match.start(), _RETHROW_REACH)]
+    stacks, bare = first_of_each_rank(found[_STACK]), first_of_each_rank(found[_BARE_REPORT])
     timed_out = first_of_each_rank(own or timeouts[:1])
     for rank, match in (bare | stacks | told | first_of_each_rank(found[_BROKEN_OFF]) | timed_out).items():
         facts, frames = facts_of(match), _STACK_FRAME.findall(stacks[rank][0]) if rank in stacks else ()
@@ -142,109 +118,77 @@ def name_the_calls(job: JobLaunch) -> None:
             finding.summary += f" Rank {member.rank} had called {distributed_function(stack) or 'it'} at {place}."
 
 
-def compare(job: JobLaunch) -> list[Failure]:
+def compare(job: JobLaunch) -> list[Failure | None]:
     seen = [member.sighting for _, member in sorted(job.members.items()) if member.sighting]
     waiting = [one for one in seen if one.timed_out]
     # Sequence numbers count within a group, and mean nothing across two.
-    is_one_group = len({one.group for one in waiting} - {None}) < 2 and len({one.member for one in waiting}) == len(
-        waiting
-    )
-    if not is_one_group or any(one.op in _UNEVEN_OPS for one in waiting):
+    groups, members = {one.group for one in waiting} - {None}, {one.member for one in waiting}
+    if len(groups) > 1 or len(members) < len(waiting) or any(one.op in _UNEVEN_OPS for one in waiting):
         return []
     if len({one.sequence for one in waiting}) > 1:
-        return list(filter(None, [_diverged(job, waiting)]))
+        return [_diverged(job, waiting)]
     found = [rule(job, waiting, seen) for rule in (_mismatch, _never_joined, _went_on, _silent) if waiting]
-    return list(filter(None, [*found, _elsewhere(job, [one for one in seen if one.stack] or _past_a_barrier(job))]))
+    return [*found, _elsewhere(job, [one for one in seen if one.stack] or _past_a_barrier(job))]
 
 
 def _diverged(job: JobLaunch, waiting: list[Sighting]) -> Failure | None:
-    sequences = [one.sequence for one in waiting]
-    if (
-        max(sequences) - min(sequences) > max(_FEW_CALLS, max(sequences) * _DRIFT)
-        or len({one.op for one in waiting}) == 1
-    ):
+    least, *_, most = sorted(one.sequence for one in waiting)
+    if most - least > max(_FEW_CALLS, most * _DRIFT) or len({one.op for one in waiting}) == 1:
         return None
     summary = "Ranks timed out in different collectives, at different counts: some made calls that others did not."
-    return _compared(job, DIVERGED, summary, [], waiting, op=waiting[0].op, sequence=waiting[0].sequence)
+    return _compared(job, "watchdog-diverged", summary, [], waiting)
 
 
 def _mismatch(job: JobLaunch, timed_out: list[Sighting], seen: Sequence[Sighting]) -> Failure | None:
-    first = timed_out[0]
-    waiting = timed_out + [
-        one
-        for one in seen
-        if one.op and not one.timed_out and (one.group, one.sequence) == (first.group, first.sequence)
-    ]
+    place = timed_out[0].group, timed_out[0].sequence
+    waiting = timed_out + [one for one in seen if one.op and not one.timed_out and (one.group, one.sequence) == place]
     has_sizes = all(one.size is not None for one in waiting)
-
-    def call(one: Sighting) -> str:
-        return f"{one.op} of {one.size} elements" if has_sizes else str(one.op)
-
-    if len(calls := list(dict.fromkeys(map(call, waiting)))) < 2:
+    calls = {one: f"{one.op} of {one.size} elements" if has_sizes else str(one.op) for one in waiting}
+    if len(different := list(dict.fromkeys(calls.values()))) < 2:
         return None
-    odd, others = split_by(waiting, call)
-    summary = f"Ranks met in collective {waiting[0].sequence} with different calls: {' and '.join(calls[:3])}."
-    return _compared(job, MISMATCH, summary, odd, others, op=others[0].op, sequence=others[0].sequence)
+    summary = f"Ranks met in collective {waiting[0].sequence} with different calls: {' and '.join(different[:3])}."
+    return _compared(job, "watchdog-mismatch", summary, *split_by(waiting, calls.get))
 
 
 def _never_joined(job: JobLaunch, waiting: list[Sighting], seen: Sequence[Sighting]) -> Failure | None:
     first = waiting[0]
     behind = [one for one in seen if one.is_idle and one.group == first.group and one.sequence < first.sequence]
-    if not behind:
-        return None
-    who = numbered("Rank", (one.rank for one in behind))
-    summary = f"{who} never joined collective {first.sequence} ({first.op}), in which the others timed out."
-    return _compared(job, NEVER_JOINED, summary, behind, waiting, op=first.op, sequence=first.sequence)
+    summary = f"{_named(behind)} never joined collective {first.sequence} ({first.op}), in which the others timed out."
+    return _compared(job, "watchdog-never-joined", summary, behind, waiting) if behind else None
 
 
 def _went_on(job: JobLaunch, waiting: list[Sighting], seen: Sequence[Sighting]) -> Failure | None:
     """A barrier holds up its caller. So a rank that has enqueued later calls made another in its place."""
-    first = waiting[0]
-    ahead = [
-        one
-        for one in seen
-        if not (one.op or one.is_idle) and one.group == first.group and one.sequence > first.sequence
-    ]
-    if (
-        not ahead
-        or len(ahead) >= len(waiting)
-        or not all(one.stack and one.stack[0].function == "barrier" for one in waiting)
+    busy = [one for one in seen if not (one.op or one.is_idle) and one.group == waiting[0].group]
+    ahead = [one for one in busy if one.sequence > waiting[0].sequence]
+    if not 0 < len(ahead) < len(waiting) or not all(
+        one.stack and one.stack[0].function == "barrier" for one in waiting
     ):
         return None
-    who = numbered("Rank", (one.rank for one in ahead))
-    summary = f"{who} went on to later calls, without the barrier in which the others timed out."
-    return _compared(job, NEVER_JOINED, summary, ahead, waiting, op="barrier", sequence=first.sequence)
+    summary = f"{_named(ahead)} went on to later calls, without the barrier in which the others timed out."
+    return _compared(job, "watchdog-never-joined", summary, ahead, waiting, op="barrier")
 
 
 def _past_a_barrier(job: JobLaunch) -> list[Sighting]:
     """Gloo has no watchdog. But where all others gave up in a barrier, a rank that is a step further went past it."""
-    stacks = {member.rank: stack for member in job.members.values() if (stack := member.failed_wait)}
-    steps = {rank: (counter_in(job.members[rank].progress) or (0, 0))[0] for rank in stacks}
-    outside = [rank for rank, stack in stacks.items() if distributed_function(stack.frames) != "barrier"]
-    if len(outside) != 1 or len(stacks) < len(job.members) or not any(one.nature == "timed out" for one in job.fatal):
+    failed = {rank: stack for rank, member in sorted(job.members.items()) if (stack := member.failed_wait)}
+    ops = {rank: distributed_function(stack.frames) for rank, stack in failed.items()}
+    steps = {rank: (counter_in(job.members[rank].progress) or (0, 0))[0] for rank in failed}
+    outside = [rank for rank, op in ops.items() if op != "barrier"]
+    if len(outside) != 1 or len(failed) < len(job.members) or not any(one.nature == "timed out" for one in job.fatal):
         return []
     if not all(0 < step < steps[outside[0]] for rank, step in steps.items() if rank != outside[0]):
         return []
-    return [
-        Sighting(rank, stack.quote, 0, op=distributed_function(stack.frames), stack=tuple(stack.frames))
-        for rank, stack in sorted(stacks.items())
-    ]
+    return [Sighting(rank, one.quote, 0, op=ops[rank], stack=tuple(one.frames)) for rank, one in failed.items()]
 
 
 def _elsewhere(job: JobLaunch, stacked: list[Sighting]) -> Failure | None:
-    def site(one: Sighting) -> tuple[int, ...]:
-        return tuple(frame.line for frame in reversed(one.stack) if not frame.in_torch)
-
-    odd, others = split_by(stacked, site) if stacked else ([], [])
+    odd, others = split_by(stacked, lambda one: site_of(one.stack))
     if not odd:
         return None
-    theirs, usual = (users_frame(one.stack) or one.stack[0] for one in (odd[0], others[0]))
-    summary = (
-        f"{numbered('Rank', (one.rank for one in odd))} timed out in a call at {theirs}, and the others at {usual}."
-    )
-    return _compared(
-        job, ELSEWHERE, summary, odd, others, op=others[0].op or others[0].stack[0].function, location=str(usual)
-    )
+    usual, op = own_frame(others[0].stack), others[0].op or others[0].stack[0].function
+    summary = f"{_named(odd)} timed out in a call at {own_frame(odd[0].stack)}, and the others at {usual}."
+    return _compared(job, "watchdog-stacks-differ", summary, odd, others, op=op, sequence=None, location=str(usual))
 
 
 def _silent(job: JobLaunch, waiting: list[Sighting], seen: Sequence[Sighting]) -> Failure | None:
@@ -252,30 +196,31 @@ def _silent(job: JobLaunch, waiting: list[Sighting], seen: Sequence[Sighting]) -
     spoke = {one.rank for one in seen}
     if len(waiting) < 2 or any(one.member != one.rank for one in waiting):
         return None
-    size = job.world_size or max(
-        len(job.members), job.least_size, (max(spoke) + 1) * (len(spoke) >= WORLD_THAT_SHOWS_ITSELF - 1)
-    )
+    shown = max(spoke) + 1 if len(spoke) >= WORLD_THAT_SHOWS_ITSELF - 1 else 0
+    size = job.world_size or max(len(job.members), job.least_size, shown)
     if len(spoke) != size - 1 or max(spoke) >= size:
         return None
-    (rank,), first = set(range(size)) - spoke, waiting[0]
-    silent = job.member(rank)
+    silent, first = job.member(min(set(range(size)) - spoke)), waiting[0]
     # One that aborted had a watchdog that spoke, in lines that are not here.
     if silent.pending or silent.blocked_at or any(one.nature != "cleaned up" for one in silent.fatal):
         return None
     where = f"collective {first.sequence} ({first.op})" if first.op else "a collective"
-    summary = f"Of {size} ranks, all but rank {rank} timed out in {where}."
-    return _compared(
-        job, SILENT, summary, [Sighting(rank, Quote(), 0)], waiting, op=first.op, sequence=first.sequence or None
-    )
+    summary = f"Of {size} ranks, all but {silent} timed out in {where}."
+    return _compared(job, "watchdog-silent-rank", summary, [Sighting(silent.rank, Quote(), 0)], waiting)
+
+
+def _named(sightings: Iterable[Sighting]) -> str:
+    return numbered("Rank", (one.rank for one in sightings))
 
 
 def _compared(
-    job: JobLaunch, rule: CodedRule, summary: str, odd: Sequence[Sighting], others: Sequence[Sighting], **facts: Any
+    job: JobLaunch, rule: str, words: str, odd: list[Sighting], rest: list[Sighting], **facts: Any
 ) -> Failure:
-    """A log may lack some ranks' lines, so this is never of high confidence."""
-    culprits, waiting = ([job.members[one.rank] for one in side] for side in (odd, others))
-    quotes = [one.quote for one in (*odd[:2], *others[:MAX_QUOTES]) if one.quote.text]
-    basis: Basis = "reported" if rule in (SILENT, ELSEWHERE) else "inferred"  # The others compare the calls themselves.
-    found = conclude(rule, "medium", summary, basis=basis, culprits=culprits, waiting=waiting, evidence=quotes, **facts)
-    found.moment = first_complaint([*culprits, *waiting])
+    """A log may lack some ranks' lines, so this is never of high confidence. It dates from the first complaint."""
+    culprits, waiting = ([job.members[one.rank] for one in side] for side in (odd, rest))
+    quotes = [one.quote for one in (*odd[:2], *rest[:MAX_QUOTES]) if one.quote.text]
+    facts = {"op": rest[0].op, "sequence": rest[0].sequence or None} | facts
+    found = conclude(rule, "medium", words, quotes, culprits, waiting, **facts)
+    complaints = (one.moment for member in (*culprits, *waiting) for one in member.fatal if one.moment)
+    found.moment = min(complaints, key=lambda moment: moment[:2], default=None)
     return found

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -12,6 +12,8 @@ import yaml
 from faultbox.detect.rules.pattern import Pattern
 
 MAX_PREFIXES = 12
+
+_compiled = cache(partial(re.compile, flags=re.ASCII))
 
 Saying = Literal[
     # Who is who. Groups: rank, local_rank, spawned, tasks, pid, host, device, code, world, nodes.
@@ -86,7 +88,7 @@ def keywords_for(*sayings: Saying, but: tuple[Saying, ...] = ()) -> frozenset[st
 
 @cache
 def tags() -> list[re.Pattern[str]]:
-    return [re.compile(source, re.ASCII) for dialect in dialects().values() for source in dialect.tags]
+    return [_compiled(source) for dialect in dialects().values() for source in dialect.tags]
 
 
 @cache
@@ -110,11 +112,6 @@ def split_prefix(raw: str) -> tuple[Origin, str, str]:
             groups.pop("time", None)
             origin = _with(origin, named[0], tuple(groups.items())) if groups else origin
     return origin, time, raw[at:]
-
-
-@cache
-def _compiled(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.ASCII)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -8,8 +8,7 @@ from typing import Any
 from faultbox.detect.dialects import patterns_for
 from faultbox.detect.events.facts import facts_of, rank_list
 from faultbox.detect.events.severity import LINE_REACH, is_quotation, severity_at
-from faultbox.detect.records.folding import shape_of
-from faultbox.detect.rules.pattern import Pattern
+from faultbox.detect.rules.pattern import Pattern, letters_of
 from faultbox.detect.rules.rule import Rule, Severity
 from faultbox.detect.rules.ruleset import LoadedRule, RuleSet
 from faultbox.detect.timelines.job_log import JobLog
@@ -51,9 +50,7 @@ def find_events(job: JobLog, rules: RuleSet) -> list[Event]:
         for event in _events_of(rule, patterns, job)
     ]
     repeats = [event for event in found if log.line_at(event.offset).is_repeat]
-    whole = sorted(
-        (event for event in found if not log.line_at(event.offset).is_repeat), key=lambda event: event.offset
-    )
+    whole = sorted((one for one in found if not log.line_at(one.offset).is_repeat), key=lambda one: one.offset)
     events = _one_for_each_chain(_without_needless_fallbacks(whole, job), job)
     return sorted([*events, *_as_their_precedents(repeats, events, log)], key=lambda event: event.position)
 
@@ -79,7 +76,7 @@ def _as_their_precedents(repeats: list[Event], events: list[Event], log: Log) ->
     """A line that was kept without its surroundings means what the first of its shape did."""
 
     def kind_of_line(event: Event) -> tuple[str, bytes]:
-        return event.rule.id, shape_of(log.line_at(event.offset).text.encode(errors="replace"))
+        return event.rule.id, log.line_at(event.offset).shape
 
     precedents = {kind_of_line(event): event for event in reversed(events)} if repeats else {}
     for event in repeats:
@@ -103,9 +100,10 @@ def _meets_conditions(rule: LoadedRule, job: JobLog, start: int, end: int) -> bo
     # An exception that only passes on another's is no failure of the job's own code.
     unless = [*rule.unless, *(patterns_for("relays") if _is_any_exception(rule.spec) else ())]
     line = log.line_before(start, LINE_REACH) + log.text[start:end] + log.line_after(end, LINE_REACH)
-    if any(pattern.search(line) for pattern in unless if pattern.may_match(line)):
+    letters = letters_of(line)
+    if any(pattern.compiled.search(line) for pattern in unless if pattern.may_match(letters)):
         return False
-    return not rule.after or any(pattern.search(job.tracebacks.frames_before(start)) for pattern in rule.after)
+    return not rule.after or any(one.compiled.search(job.tracebacks.frames_before(start)) for one in rule.after)
 
 
 def _is_any_exception(rule: Rule) -> bool:
@@ -132,15 +130,12 @@ def _without_needless_fallbacks(events: list[Event], job: JobLog) -> Iterator[Ev
     gave_up: dict[int, int] = {}  # By rank.
     for event in sorted(events, key=lambda event: event.position):
         rank, others = event.writer.rank, better[_vagueness(event)]
+        has_failed = rank in gave_up and not job.course.begins_anew(gave_up[rank], event.position)
         if not event.rule.fallback:
             if rank is not None and event.severity == "fatal" and event.rule.blames == "nobody":
                 gave_up[rank] = event.position
             yield event
-        elif not (
-            (rank in gave_up and not job.course.begins_anew(gave_up[rank], event.position))
-            or _same_error(event, others, job.log)
-            or _chained(event, others, job)
-        ):
+        elif not (has_failed or _same_error(event, others, job.log) or _chained(event, others, job)):
             yield event
 
 

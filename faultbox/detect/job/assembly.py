@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import ProcessRecord
+from faultbox.detect.job import JobLaunch, ProcessRecord
 from faultbox.detect.reading import Reading
 from faultbox.model.pods import PREVIOUS_LOG, Pod, owners_that_succeeded
 
@@ -35,10 +34,8 @@ def with_logs(recorded: Sequence[JobLaunch], readings: Sequence[Reading], pods: 
     elif not has_records:
         for process in launches.numbered(launches.last).processes:
             process.end = "badly" if any(one.nature != "cleaned up" for one in process.fatal) else process.end
-    launches.numbered(launches.last)
-    return [
-        launch for number, launch in sorted(launches.by_number.items()) if launch.processes or number == launches.last
-    ]
+    earlier = (launch for number, launch in sorted(launches.by_number.items()) if number < launches.last)
+    return [*(launch for launch in earlier if launch.processes), launches.numbered(launches.last)]
 
 
 class _Launches:
@@ -46,11 +43,8 @@ class _Launches:
 
     def __init__(self, by_number: dict[int, JobLaunch], last: int) -> None:
         self.by_number, self.last = by_number, last
-        self._of_pid = {
-            (member.who.host, member.pid): number
-            for number, launch in sorted(by_number.items())
-            for member in launch.members.values()
-        }
+        lives = ((number, member) for number, launch in sorted(by_number.items()) for member in launch.members.values())
+        self._of_pid = {(member.who.host, member.pid): number for number, member in lives}
 
     def numbered(self, number: int) -> JobLaunch:
         return self.by_number.setdefault(number, JobLaunch(attempt=number if self.last and number >= 0 else None))

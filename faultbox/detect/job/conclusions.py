@@ -1,12 +1,13 @@
 """What the coded rules share, as they compare the records of a launch."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from faultbox.detect.job.failures import Basis, Failure, Moment
+from faultbox.detect.job.failures import Failure
 from faultbox.detect.job.processes import Machine, Member, ProcessRecord
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.rules.coded import coded_rules
+from faultbox.detect.rules.rule import Basis
 from faultbox.model.findings import Confidence, Finding, Quote
 from faultbox.plumbing.text import numbered
 
@@ -16,27 +17,25 @@ T = TypeVar("T")
 
 
 def conclude(
-    rule: CodedRule,
+    rule_id: str,
     confidence: Confidence,
     summary: str,
-    *,
-    basis: Basis = "recorded",
-    culprits: Collection[ProcessRecord] = (),
-    machines: Iterable[Machine] = (),
+    evidence: Iterable[Quote],
+    culprits: Iterable[ProcessRecord | Machine] = (),
     waiting: Iterable[ProcessRecord] = (),
-    evidence: Iterable[Quote] = (),
+    basis: Basis | None = None,
     **facts: Any,
 ) -> Failure:
-    """A failure that is blamed on these processes and the nodes that they ran on, or on these nodes alone."""
-    places = [(one.node.node, one.node.host) for one in machines] + [(one.who.node, one.who.host) for one in culprits]
-    ranks = {rank for one in culprits for rank in one.ranks}
+    """A failure that is blamed on some processes and the nodes that they ran on, or on some nodes alone."""
+    (rule, _), blamed = coded_rules()[rule_id], [one.who for one in culprits]
+    basis, ranks = basis or rule.basis, {who.rank for who in blamed if who.rank is not None}
     finding = Finding(
         kind=rule.kind,
-        rule=rule.id,
+        rule=rule_id,
         confidence=confidence,
         ranks=sorted(ranks),
-        nodes=sorted({node for node, _ in places if node is not None}),
-        hosts=sorted({host for _, host in places if host}),
+        nodes=sorted({who.node for who in blamed if who.node is not None}),
+        hosts=sorted({who.host for who in blamed if who.host}),
         waiting_ranks=sorted({rank for one in waiting for rank in one.ranks} - ranks),
         facts={name: value for name, value in facts.items() if value is not None},
         evidence=list(dict.fromkeys(evidence))[: 2 * _QUOTED],
@@ -44,16 +43,10 @@ def conclude(
         advice=rule.advice,
     )
     failure = Failure.of(finding, basis)
-    failure.is_a_theory = basis != "recorded"
-    if basis == "recorded" and failure.nature == "unreached" and confidence == "high" and places:
+    failure.severity, failure.is_a_theory = rule.severity, basis != "recorded"
+    if basis == "recorded" and failure.nature == "unreached" and confidence == "high" and blamed:
         failure.nature = "fault"  # That node's own setting or port keeps the others from it.
     return failure
-
-
-def first_complaint(processes: Iterable[ProcessRecord]) -> Moment | None:
-    """When a failure that lies between these processes began to show."""
-    moments = (one.moment for process in processes for one in process.fatal if one.moment)
-    return min(moments, key=lambda moment: moment[:2], default=None)
 
 
 def few(members: Iterable[Member]) -> list[Member]:

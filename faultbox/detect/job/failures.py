@@ -3,29 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from faultbox.detect.rules.rule import SEVERITY_ORDER, Severity
+from faultbox.detect.rules.rule import SEVERITY_ORDER, Basis, Severity
 from faultbox.model.findings import CONFIDENCE_ORDER, Finding
 from faultbox.model.kinds import ENDS, OWN, Kind, Nature, kind_named
+from faultbox.plumbing.grouping import grouped
 from faultbox.plumbing.text import numbered
 
 if TYPE_CHECKING:
     from faultbox.detect.job.processes import ProcessRecord
 
 MAX_QUOTES = 5
-
-# How the evidence shows a failure, the firmest first.
-Basis = Literal[
-    "recorded",  # An exit status, a setting or a rank's calls prove it, whatever else happened.
-    "deduced",  # It explains why the ranks wait as they do.
-    "inferred",  # It would explain that, but from a glimpse or by elimination.
-    "reported",  # Processes said so.
-    "guessed",  # It is of low confidence.
-]
-
 _FIRMNESS = {basis: index for index, basis in enumerate(get_args(Basis))}
 
 
@@ -116,10 +107,8 @@ def by_event(failures: Iterable[Failure]) -> list[list[Failure]]:
     """Each group has its firmest first. One with no identity goes with the first of its kind that has."""
     ordered = sorted(failures, key=lambda one: one.order)
     usual = {one.finding.kind: one.identity for one in reversed(ordered) if one.identity}
-    events: dict[tuple[str, str], list[Failure]] = {}
-    for one in ordered:
-        events.setdefault((one.finding.kind, one.identity or usual.get(one.finding.kind, "")), []).append(one)
-    return list(events.values())
+    keys = ((one.finding.kind, one.identity or usual.get(one.finding.kind, "")) for one in ordered)
+    return list(grouped(zip(keys, ordered, strict=True)).values())
 
 
 def joined(failures: Sequence[Failure]) -> Finding:

@@ -1,13 +1,13 @@
 """Put the outcomes of a job's launches into findings, each with the reason for its role."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from faultbox.detect.events.facts import MAX_RANKS
-from faultbox.detect.job.failures import Failure, by_event, joined
-from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job import Failure, JobLaunch
+from faultbox.detect.job.failures import by_event, joined
 from faultbox.detect.job.roles import Outcome
 from faultbox.detect.last_lines import with_last_lines
 from faultbox.model.findings import Finding
@@ -28,20 +28,16 @@ def findings_of(outcomes: Sequence[Outcome]) -> list[Finding]:
     """Causes, then consequences, then warnings."""
     *earlier, last = outcomes
     causes = _causes(last)
-    warnings = [
-        replace(
-            cause,
-            role="warning",
-            facts=({} if outcome.launch.attempt is None else {"attempt": outcome.launch.attempt}) | cause.facts,
-            summary=f"This ended launch {number} of {len(outcomes)}. {cause.summary}",
-            because=f"It ended launch {number} of {len(outcomes)}, and no failure of the last launch follows from it.",
-            silent_ranks=[],
-            to_settle="",
-        )
-        for number, outcome in enumerate(earlier, 1)
-        for cause in _causes(outcome)
-    ]
+    warnings = [one for at, outcome in enumerate(earlier, 1) for one in _past(outcome, f"{at} of {len(outcomes)}")]
     return [*causes, *(_consequences(last, causes[0]) if causes else ()), *warnings, *_warnings(last)]
+
+
+def _past(outcome: Outcome, place: str) -> Iterator[Finding]:
+    attempt = {} if outcome.launch.attempt is None else {"attempt": outcome.launch.attempt}
+    for cause in _causes(outcome):
+        cause.facts, cause.summary = attempt | cause.facts, f"This ended launch {place}. {cause.summary}"
+        because = f"It ended launch {place}, and no failure of the last launch follows from it."
+        yield replace(cause, role="warning", because=because, silent_ranks=[], to_settle="")
 
 
 def why_a_cause(failure: Failure, outcome: Outcome) -> str:
@@ -84,9 +80,8 @@ def _cause(event: Sequence[Failure], outcome: Outcome) -> Finding:
     if not (finding.ranks or finding.nodes or finding.hosts) and lead.nature in _WOULD_SETTLE_IT:
         heard = {rank for one in launch.fatal if one.nature not in ENDS for rank in one.ranks}
         heard.update(finding.waiting_ranks)
-        finding.silent_ranks = (
-            sorted({*launch.members, *range(min(launch.world_size or 0, MAX_RANKS))} - heard) if heard else []
-        )
+        known = {*launch.members, *range(min(launch.world_size or 0, MAX_RANKS))}
+        finding.silent_ranks = sorted(known - heard) if heard else []
         finding.to_settle = _BEYOND_THE_RECORDS if launch.machines else _WOULD_SETTLE_IT[lead.nature]
     return finding
 

@@ -1,6 +1,6 @@
 """One start of a job."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +12,7 @@ from faultbox.detect.ras.report import RasReport
 from faultbox.detect.timelines.course import counter_in
 from faultbox.detect.timelines.writers import Writer
 from faultbox.model import endings
+from faultbox.plumbing.grouping import grouped
 
 if TYPE_CHECKING:
     from faultbox.detect.state.dumps import Group
@@ -83,19 +84,13 @@ class JobLaunch:
     @cached_property
     def by_pid(self) -> dict[int, list[Member]]:
         """Each node numbers its own processes."""
-        members = defaultdict(list)
-        for member in self.members.values():
-            if member.process:
-                members[member.process.pid].append(member)
-        return dict(members)
+        return grouped((member.process.pid, member) for member in self.members.values() if member.process)
 
     @cached_property
     def groups(self) -> "dict[Group, list[Member]]":
         """Each group's members. Those of a Gloo subgroup are known only once they have made a call in it."""
-        callers: dict[Group, list[int]] = defaultdict(list)
-        for member in self.members.values():
-            for group in {call.signature.group for call in member.calls}:
-                callers[group].append(member.rank)
+        used = {rank: {call.signature.group for call in member.calls} for rank, member in self.members.items()}
+        callers = grouped((group, rank) for rank, own in used.items() for group in own)
         groups = {}
         for group, ranks in sorted(callers.items()):
             listed = self.listed_groups.get(group.name) or (self.members if group.is_world else ())
@@ -107,7 +102,7 @@ class JobLaunch:
         """In each group, the highest number that any member's oldest unfinished collective has."""
         furthest: Counter[Group] = Counter()
         for member in self.members.values():
-            for group, oldest in {call.signature.group: call for call in reversed(member.pending)}.items():
+            for group, oldest in {call.group: call for call in reversed(member.pending)}.items():
                 furthest[group] = max(furthest[group], oldest.sequence if oldest.signature.peer is None else 0)
         return furthest
 
@@ -130,9 +125,5 @@ class JobLaunch:
 
     def communicated(self, backend: str | None = None) -> bool:
         """Whether the ranks ever reached each other. Gloo connects every pair before it takes a call."""
-        return any(
-            call.signature.group.backend == "gloo" or not call.pending
-            for member in self.members.values()
-            for call in member.calls
-            if backend in (None, call.signature.group.backend)
-        )
+        calls = (call for one in self.members.values() for call in one.calls if backend in (None, call.group.backend))
+        return any(call.group.backend == "gloo" or not call.pending for call in calls)

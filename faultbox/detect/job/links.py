@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from faultbox.detect.job.failures import Failure
 from faultbox.model.kinds import BETWEEN_RANKS, ENDS, OWN, WAITS
+from faultbox.plumbing.grouping import grouped
 
 _STAMPS_AGREE = 1  # Seconds. torch's native code takes the seconds of a stamp and their fraction from two clocks.
 _SPOKESMEN = 3  # Of the processes that met one failure, so many stand for the rest. A large job has thousands.
@@ -33,11 +34,8 @@ def same_process(failure: Failure, source: Failure) -> str | None:
         follows = source.nature == "fault" and source.is_own
     else:
         follows = failure.nature == "raised" and source.nature not in ENDS
-    return (
-        "It is a later error of the same process, after its {.finding.kind}."
-        if follows and source.came_before(failure)
-        else None
-    )
+    is_later = follows and source.came_before(failure)
+    return "It is a later error of the same process, after its {.finding.kind}." if is_later else None
 
 
 def needed_what_had_failed(failure: Failure, source: Failure) -> str | None:
@@ -45,9 +43,8 @@ def needed_what_had_failed(failure: Failure, source: Failure) -> str | None:
     if source.kind.breaks not in failure.kind.needs or source.basis == "guessed" or _on_other_nodes(failure, source):
         return None
     raised_at = failure.process.raised_at if failure.process else None
-    was_with_it = (
-        failure.nature == "unreached" or not _apart(failure, source) or (raised_at and raised_at.communicating)
-    )
+    in_a_call = raised_at is not None and raised_at.communicating
+    was_with_it = in_a_call or failure.nature == "unreached" or not _apart(failure, source)
     holds = source.nature == "fault" or (failure.process and was_with_it and source.came_before(failure))
     return f"It needed the {source.kind.breaks}, which had failed: {{}}." if holds else None
 
@@ -125,11 +122,8 @@ def told_less_exactly(failure: Failure, source: Failure) -> str | None:
     else:
         are_alike = any(failure.nature in sort and source.nature in sort for sort in (BETWEEN_RANKS, WAITS, ENDS))
         are_separate = failure.basis == source.basis == "recorded" and _apart(failure, source)
-        follows = (
-            are_alike
-            and not are_separate
-            and (source.doubt < failure.doubt or (source.doubt == failure.doubt and _is_first(source, failure)))
-        )
+        is_firmer = source.doubt < failure.doubt or (source.doubt == failure.doubt and _is_first(source, failure))
+        follows = are_alike and not are_separate and is_firmer
     return "It is another sign of the same trouble as {}." if follows else None
 
 
@@ -150,9 +144,10 @@ def link(failures: Sequence[Failure]) -> dict[Failure, CausalLink]:
     links: dict[Failure, CausalLink] = {}
     roots = sorted(failures, key=lambda one: one.order)
     for follows in LINKS:
-        spokesmen, of_process = _spokesmen(roots), _by_process(roots)
+        spokesmen, of_process = _spokesmen(roots), grouped((one.process, one) for one in roots if one.process)
         for failure in reversed(roots):
-            for source in (*of_process.get(failure.process, ()), *spokesmen):
+            own = of_process[failure.process][:_MAX_SOURCES] if failure.process else []
+            for source in (*own, *spokesmen):
                 if source not in links and (reason := follows(failure, source)) and _may_differ(failure, source):
                     links[failure] = CausalLink(source, reason)
                     break
@@ -162,10 +157,8 @@ def link(failures: Sequence[Failure]) -> dict[Failure, CausalLink]:
 
 def _may_differ(failure: Failure, source: Failure) -> bool:
     """Accounts of one event become one finding, unless one of them is only a theory or only a process's end."""
-    is_lesser = (failure.is_a_theory or failure.nature in ("ended", "cleaned up")) and source.doubt[:3] < failure.doubt[
-        :3
-    ]
-    return is_lesser or not source.is_same_event(failure)
+    is_lesser = failure.is_a_theory or failure.nature in ("ended", "cleaned up")
+    return (is_lesser and source.doubt[:3] < failure.doubt[:3]) or not source.is_same_event(failure)
 
 
 def _spokesmen(roots: Sequence[Failure]) -> list[Failure]:
@@ -175,13 +168,6 @@ def _spokesmen(roots: Sequence[Failure]) -> list[Failure]:
         seen[key := (one.finding.rule, one.identity, tuple(one.finding.nodes) if one.kind.breaks else ())] += 1
         chosen += [one] if seen[key] <= _SPOKESMEN else []
     return sorted(chosen[:_MAX_SOURCES], key=lambda one: not one.is_own)
-
-
-def _by_process(roots: Sequence[Failure]) -> dict[object, list[Failure]]:
-    own: dict[object, list[Failure]] = {}
-    for one in roots:
-        own.setdefault(one.process or one, []).append(one)
-    return {process: failures[:_MAX_SOURCES] for process, failures in own.items()}
 
 
 def _apart(one: Failure, other: Failure) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from faultbox.detect.job.failures import Failure
 from faultbox.detect.ras.report import RasReport
-from faultbox.detect.state.stacks import Stack
+from faultbox.detect.stacks import Stack
 from faultbox.detect.timelines.writers import Writer, first_known
 from faultbox.model.endings import ProcessEnd
 from faultbox.model.evidence import Node, Rank
@@ -34,12 +34,16 @@ class Machine:
     def __str__(self) -> str:
         return self.node.host
 
+    @property
+    def who(self) -> Writer:
+        return Writer(node=self.node.node, host=self.node.host)
+
     def quote(self, text: str, *landmarks: str) -> Quote:
         """Cites the line that is reached by finding each landmark in turn."""
         at = 0
         for landmark in landmarks:
             at = next((index for index in range(at, len(self.lines)) if landmark in self.lines[index]), at)
-        return Quote(self.file, at + 1 if self.lines else 0, text)
+        return Quote(self.file, at + 1, text)
 
 
 @dataclass(eq=False)
@@ -117,8 +121,11 @@ class Member(ProcessRecord):
         groups: dict[Group, dict[int, Call]] = defaultdict(dict)
         for call in self.calls:
             if call.signature.peer is None:
-                groups[call.signature.group].setdefault(call.sequence, call)
+                groups[call.group].setdefault(call.sequence, call)
         return dict(groups)
+
+    def call_in(self, group: "Group", sequence: int) -> "Call | None":
+        return self.collectives.get(group, {}).get(sequence)
 
     @cached_property
     def reached(self) -> "dict[Group, int]":
@@ -192,7 +199,7 @@ class Member(ProcessRecord):
         return self.calls[-1] if self.calls and not self.blocked_transfer else None
 
     def quote_call(self, call: "Call", verb: str) -> Quote:
-        return Quote(self.dumps[call.signature.group.backend], 0, f"rank {self.rank} {verb} {call}")
+        return Quote(self.dumps[call.group.backend], 0, f"rank {self.rank} {verb} {call}")
 
     def quote_process(self, text: str) -> list[Quote]:
         if not self.machine or not self.process:

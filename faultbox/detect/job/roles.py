@@ -1,12 +1,10 @@
 """Give each failure of a launch its role. The causes are the roots of the links."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 
-from msgspec.structs import replace
-
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
+from faultbox.detect.job import Failure, JobLaunch
 from faultbox.detect.job.links import CausalLink, link
 from faultbox.model.kinds import BETWEEN_RANKS, ENDS, OWN
 
@@ -18,9 +16,9 @@ class Outcome:
     """What became of one launch."""
 
     launch: JobLaunch
-    causes: list[Failure] = field(default_factory=list)
-    links: dict[Failure, CausalLink] = field(default_factory=dict)  # Of its consequences.
-    suspect: Failure | None = None  # A cause only for lack of a better.
+    causes: list[Failure]
+    links: dict[Failure, CausalLink]  # Of its consequences.
+    suspect: Failure | None  # A cause only for lack of a better.
 
     def root_of(self, failure: Failure) -> Failure:
         while failure in self.links:
@@ -30,11 +28,9 @@ class Outcome:
 
 def judge(launches: Sequence[JobLaunch]) -> list[Outcome]:
     """Of one job's launches, oldest first. The last outcome holds the causes of the job as a whole."""
-    outcomes: list[Outcome] = []
-    for launch in launches:
-        outcomes.append(_judge_launch(launch))
-        if len(outcomes) > 1:
-            _carry_over(outcomes[-2], outcomes[-1])
+    outcomes = list(map(_judge_launch, launches))
+    for earlier, later in pairwise(outcomes):
+        _carry_over(earlier, later)
     return outcomes
 
 
@@ -42,9 +38,8 @@ def _judge_launch(launch: JobLaunch) -> Outcome:
     _settle(launch)
     fatal = launch.fatal
     if suspect := None if launch.ended_well else _suspect(launch, fatal):
-        summary = suspect.finding.summary + f" {_DOUBT}" * (not suspect.says_nothing)
-        suspect.finding = replace(suspect.finding, confidence="low", summary=summary)
-        suspect.basis, suspect.outlived = "guessed", False
+        suspect.finding.summary += "" if suspect.says_nothing else f" {_DOUBT}"
+        suspect.finding.confidence, suspect.basis, suspect.outlived = "low", "guessed", False
         fatal = [suspect, *fatal]
     links = link(fatal)
     if needless := {one for one in links if one.is_a_theory}:
@@ -78,9 +73,8 @@ def _suspect(launch: JobLaunch, fatal: Sequence[Failure]) -> Failure | None:
     fatal = [one for one in fatal if one.nature != "cleaned up"]
     if any(one.nature in (*OWN, *BETWEEN_RANKS, "slow") and one.basis != "guessed" for one in fatal):
         return None
-    lesser = sorted(
-        (one for one in launch.failures if one.severity != "noise" and not one.is_fatal), key=_likeliest_first
-    )
+    lesser = [one for one in launch.failures if one.severity != "noise" and not one.is_fatal]
+    lesser.sort(key=lambda one: (not one.is_own, one.nature not in BETWEEN_RANKS, one.position, one.order))
     suspects = [one for one in lesser if one.severity == "error" and not one.outlived]
     if launch.has_failed and not fatal:
         suspects += sorted(lesser, key=lambda one: (one.says_nothing, one.outlived, -one.position))
@@ -90,10 +84,6 @@ def _suspect(launch: JobLaunch, fatal: Sequence[Failure]) -> Failure | None:
     if launch.has_made_every_step:  # Ranks that leave one by one see each other go.
         suspects = [one for one in suspects if one.nature != "lost a peer"]
     return suspects[0] if suspects else None
-
-
-def _likeliest_first(failure: Failure) -> tuple[object, ...]:
-    return not failure.is_own, failure.nature not in BETWEEN_RANKS, failure.position, failure.order
 
 
 def _is_proven(failure: Failure) -> bool:

@@ -1,14 +1,12 @@
 """Find a RAS report in a log: alone in its file, below a prompt, or among a job's output."""
 
-import io
 import re
-from typing import IO
+from collections.abc import Iterator
 
 from faultbox.detect.ras.report import RasReport
 from faultbox.detect.records.chunks import Excerpt
 from faultbox.detect.records.cleaning import clean_lines
 from faultbox.detect.records.folding import WHOLE
-from faultbox.detect.records.plain_text import plain_text
 from faultbox.detect.rules.pattern import letters_of
 from faultbox.detect.timelines.log import Log
 
@@ -27,27 +25,18 @@ def opens_as_json(head: bytes) -> bool:
     return b'"communicators' in head.replace(b"\0", b"")  # The list or its count, however the keys are sorted.
 
 
-class Keeper:
-    """Passes a stream on, and keeps a copy if it opens with a report. Folding a large one would lose its ranks."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._is_at_start = stream, True
-        self.kept = bytearray()
-
-    def read(self, size: int = -1) -> bytes:
-        block = self._stream.read(size)
-        if self._is_at_start:
-            self._is_at_start, head = False, block[:_NEAR_THE_START].replace(b"\0", b"")
-            if len(block) > WHOLE and (opens_as_json(head) or _OPENING.search(head.decode(errors="replace"))):
-                self.kept += block
-        elif self.kept:
-            self.kept += block
-            if len(self.kept) > MAX_BYTES:
-                self.kept = bytearray()
-        return block
+def keeping(blocks: Iterator[bytes], kept: bytearray) -> Iterator[bytes]:
+    """Passes a log on, and keeps a copy if it opens with a report. Folding a large one would lose its ranks."""
+    for number, block in enumerate(blocks):
+        head = block[:_NEAR_THE_START] if number == 0 and len(block) > WHOLE else b""
+        if kept or opens_as_json(head) or _OPENING.search(head.decode(errors="replace")):
+            kept += block
+        if len(kept) > MAX_BYTES:
+            kept.clear()
+        yield block
 
 
-def last_report(log: Log, kept: bytes | bytearray) -> tuple[RasReport, int] | None:
+def last_report(log: Log, kept: bytearray) -> tuple[RasReport, int] | None:
     """With its position."""
     if not any(letters_of(keyword) in log.letters for keyword in KEYWORDS):
         return None
@@ -61,7 +50,7 @@ def last_report(log: Log, kept: bytes | bytearray) -> tuple[RasReport, int] | No
     from faultbox.detect.ras.text_form import read_text_form
 
     position = log.position(log.offset_of(next(index for index, line in enumerate(log.lines) if line is first)))
-    data, is_json = b"".join(plain_text(io.BytesIO(kept))) if kept else b"", _JSON_SIGN in first.text
+    data, is_json = bytes(kept), _JSON_SIGN in first.text
     at = data.rfind((_JSON_SIGN if is_json else _TEXT_SIGN).encode())
     if is_json and at >= 0:
         return read_json_form(log.name, _object_around(data, at)), position

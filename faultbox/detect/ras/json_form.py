@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from faultbox.detect.ras.report import ERRORS, Complaint, Level, RasProcess, RasReport
 from faultbox.model.findings import Quote
+from faultbox.plumbing.grouping import grouped
 from faultbox.plumbing.text import numbered, printable
 
 
@@ -62,14 +63,12 @@ def read_json_form(file: str, text: str) -> RasReport:
             report.world_size = least
             report.ranks |= {rank.process: rank.rank for rank in (*communicator.ranks, *communicator.missing_ranks)}
         for rank in communicator.missing_ranks:
-            if (rank.status.unresponsive or rank.status.considered_dead) and (
-                rank.pid >= 0 or communicator.size == least
-            ):
-                state = "considered dead" if rank.status.considered_dead else "unresponsive"
+            state = "considered dead" if rank.status.considered_dead else rank.status.unresponsive and "unresponsive"
+            if state and (rank.pid >= 0 or communicator.size == least):
                 report.silent[rank.process] = _quote(file, communicator, [rank], state)
         report.complaints += _complaints(file, communicator)
         for op in dict.fromkeys(op for rank in communicator.ranks for op in rank.collective_counts):
-            if len(levels := _levels(file, communicator, op)) > 1:
+            if len(levels := list(_levels(file, communicator, op))) > 1:
                 report.levels[communicator.hash + communicator.secondary_hash, op] = levels
     return report
 
@@ -85,14 +84,10 @@ def _complaints(file: str, communicator: _Communicator) -> Iterator[Complaint]:
         yield Complaint(error, in_init, len(ranks), [rank.process for rank in ranks], quote)
 
 
-def _levels(file: str, communicator: _Communicator, op: str) -> list[Level]:
-    alike: dict[int, list[_Rank]] = defaultdict(list)
-    for rank in communicator.ranks:
-        alike[rank.collective_counts.get(op, 0)].append(rank)
-    return [
-        Level(count, len(ranks), [rank.process for rank in ranks], _quote(file, communicator, ranks, f"{op} {count}"))
-        for count, ranks in alike.items()
-    ]
+def _levels(file: str, communicator: _Communicator, op: str) -> Iterator[Level]:
+    for count, ranks in grouped((rank.collective_counts.get(op, 0), rank) for rank in communicator.ranks).items():
+        quote = _quote(file, communicator, ranks, f"{op} {count}")
+        yield Level(count, len(ranks), [rank.process for rank in ranks], quote)
 
 
 def _quote(file: str, communicator: _Communicator, ranks: Sequence[_Rank], what: str) -> Quote:

@@ -12,6 +12,7 @@ from faultbox.detect.dialects import Origin, split_prefix
 from faultbox.detect.records import gaps
 from faultbox.detect.records.chunks import Excerpt
 from faultbox.detect.records.exports import text_of_json_line
+from faultbox.detect.records.shapes import shape_of
 
 NARROWEST_TERMINAL = 60
 LONGEST_LINE = 300  # A longer one may be several, joined.
@@ -58,6 +59,10 @@ class Line(Struct, gc=False):
     wrapped: bool = False  # The terminal cut it, so the next line carries on with no break.
     order: int = 0
 
+    @property
+    def shape(self) -> bytes:
+        return shape_of(self.text.encode(errors="replace"))
+
 
 def clean_lines(excerpts: Iterable[Excerpt]) -> list[Line]:
     """Oldest first."""
@@ -102,10 +107,8 @@ def _messages(row: str) -> list[tuple[str, str, Origin, str]]:
         if first is None:
             first = origin, time
         elif not origin.source:  # A collector's prefix is for all of its line.
-            origin, time = (
-                origin._replace(source=first[0].source, host=first[0].host, task=first[0].task),
-                first[1] or time,
-            )
+            origin = origin._replace(source=first[0].source, host=first[0].host, task=first[0].task)
+            time = first[1] or time
         if "]<std" in message:
             message = _STREAM_TAG.sub("", message)
         if text := " ".join((_STUTTER.sub(r"\1\2\3", message) if "Error" in message else message).split()):

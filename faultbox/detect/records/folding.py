@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from faultbox.detect.records.chunks import Chunker, Excerpt, merged
-from faultbox.detect.records.shapes import shape_of as shape_of
 
 if TYPE_CHECKING:
     from faultbox.detect.records.selection import Selection

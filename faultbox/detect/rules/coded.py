@@ -1,29 +1,25 @@
-"""Rules that are written in Python, since they compare ranks or read dumps. They share the YAML rules' space of ids."""
+"""Rules that are written in Python, since they compare ranks or read dumps. `coded.yaml` has their words."""
 
-import importlib
-import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from pathlib import Path
 
-_PACKAGES = ("faultbox.detect.culprits", "faultbox.detect.state")
+from msgspec import Struct
+
+from faultbox.detect.rules.rule import Basis, Severity
+from faultbox.plumbing import yamlfile
 
 
-class CodedRule(NamedTuple):
-    """To add one, define it at the top of a module in one of those packages."""
-
-    id: str
+class CodedRule(Struct, forbid_unknown_fields=True):
     kind: str
     advice: str
+    basis: Basis = "recorded"  # Unless the code says otherwise of a finding.
+    severity: Severity = "fatal"
 
 
 @cache
 def coded_rules() -> Mapping[str, tuple[CodedRule, str]]:
-    """By id, each with the name of a module that uses it. This imports them all, which a small diagnosis avoids."""
-    found: dict[str, tuple[CodedRule, str]] = {}
-    for package in map(importlib.import_module, _PACKAGES):
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            for value in vars(importlib.import_module(module.name)).values():
-                if isinstance(value, CodedRule):
-                    found.setdefault(value.id, (value, module.name))
-    return found
+    """By id, each with the name of its module."""
+    document = yamlfile.load(Path(__file__).with_suffix(".yaml"))
+    modules = document.convert(document.data, dict[str, dict[str, CodedRule]])
+    return {id: (rule, f"faultbox.detect.{module}") for module, rules in modules.items() for id, rule in rules.items()}

@@ -31,13 +31,15 @@ class Pattern:
 
     @cached_property
     def keywords(self) -> tuple[str, ...]:
-        return tuple(
-            keyword.encode(errors="replace").lower().decode()
-            for keyword in _required(iter(_TOKEN.findall(self.source)))
-        )
+        words = _required(iter(_TOKEN.findall(self.source)))
+        return tuple(word.encode(errors="replace").lower().decode() for word in words)
 
     @cached_property
-    def _compiled(self) -> Any:
+    def letters(self) -> tuple[str, ...]:
+        return tuple(map(letters_of, self.keywords))
+
+    @cached_property
+    def compiled(self) -> Any:
         pieces = ["(?m)"]
         for previous, token in pairwise(["(", *_TOKEN.findall(self.source)]):
             if _is_literal(previous) and _is_literal(token) and " " not in (previous, token):
@@ -45,27 +47,14 @@ class Pattern:
             pieces.append(r"\s" if token == " " else token)
         return re2.compile("".join(pieces), _OPTIONS)
 
-    @property
-    def group_names(self) -> set[str]:
-        return set(self._compiled.groupindex)
-
-    def may_match(self, text: str) -> bool:
-        """A quick test, which saves compiling."""
-        letters = letters_of(text)
-        return any(letters_of(keyword) in letters for keyword in self.keywords)
-
-    def search(self, text: str) -> re.Match[str] | None:
-        match: re.Match[str] | None = self._compiled.search(text)
-        return match
-
-    def finditer(self, text: str) -> Iterator[re.Match[str]]:
-        matches: Iterator[re.Match[str]] = self._compiled.finditer(text)
-        return matches
+    def may_match(self, letters: str) -> bool:
+        """A quick test of a text's `letters_of`, which saves compiling."""
+        return any(map(letters.__contains__, self.letters))
 
     def flaw(self, *, needs_keyword: bool) -> str | None:
         """Why this pattern cannot be used, if it cannot."""
         try:
-            self._compiled  # noqa: B018
+            self.compiled  # noqa: B018
         except re2.error as error:
             reason = error.args[0].decode(errors="replace").replace(r"\n?", "")
             return f"not a valid RE2 pattern ({reason}); RE2 has no look-around and no back-references"

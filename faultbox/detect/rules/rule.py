@@ -12,6 +12,15 @@ VERSION = 1
 Severity = Literal["fatal", "error", "hint", "noise"]
 SEVERITY_ORDER: tuple[Severity, ...] = ("fatal", "error", "hint", "noise")
 
+# How the evidence shows a failure, the firmest first.
+Basis = Literal[
+    "recorded",  # An exit status, a setting or a rank's calls prove it, whatever else happened.
+    "deduced",  # It explains why the ranks wait as they do.
+    "inferred",  # It would explain that, but from a glimpse or by elimination.
+    "reported",  # Processes said so.
+    "guessed",  # It is of low confidence.
+]
+
 _PLACEHOLDER = re.compile(r"\{(\w+)(?:\|([^{}]*))?\}")
 
 

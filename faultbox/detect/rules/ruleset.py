@@ -7,14 +7,15 @@ from pathlib import Path
 import re2
 
 from faultbox.detect.rules.coded import CodedRule, coded_rules
-from faultbox.detect.rules.pattern import Pattern, letters_of
+from faultbox.detect.rules.pattern import Pattern
 from faultbox.detect.rules.rule import VERSION, Rule, RuleFile, placeholders
 from faultbox.model.kinds import KINDS, is_kind
 from faultbox.plumbing import yamlfile
 from faultbox.plumbing.errors import InputError, did_you_mean
+from faultbox.plumbing.grouping import grouped
 
 BUILTIN = Path(__file__).with_name("builtin")
-_TELLING_LENGTH = 10
+_TELLING = 10  # Characters. A shorter word of a frame is in too many lines.
 _FINDER_BYTES = 256 << 20  # Only a limit, which must hold the keywords of any team's rules.
 
 
@@ -37,27 +38,20 @@ class RuleSet:
         self.disabled = frozenset(disabled)  # The coded ones are not held here, so their findings are dropped by id.
         self._by_id = {rule.spec.id: rule for rule in rules}
         self._patterns = [(rule, pattern) for rule in self for pattern in rule.patterns]
-        by_keyword: dict[str, list[int]] = {}
-        for index, (_, pattern) in enumerate(self._patterns):
-            for keyword in pattern.keywords:
-                by_keyword.setdefault(letters_of(keyword), []).append(index)
+        by_keyword = grouped((word, at) for at, (_, pattern) in enumerate(self._patterns) for word in pattern.letters)
         self._finder, self._found_by = _finder_of(by_keyword), list(by_keyword.values())
 
     @cached_property
     def keywords(self) -> frozenset[str]:
         """A line with none of these is of no use to any rule."""
         patterns = (pattern for rule in self for pattern in (*rule.patterns, *rule.details, *rule.unless_elsewhere))
-        in_frames = (
-            word for rule in self for one in rule.after for word in one.keywords if len(word) >= _TELLING_LENGTH
-        )
-        return frozenset(keyword for pattern in patterns for keyword in pattern.keywords).union(in_frames)
+        in_frames = {word for rule in self for one in rule.after for word in one.keywords if len(word) >= _TELLING}
+        return frozenset(keyword for pattern in patterns for keyword in pattern.keywords) | in_frames
 
     @property
     def coded(self) -> dict[str, tuple[CodedRule, str]]:
         """Two ids are both: such a rule reads logs by its patterns, and node records in code."""
-        return {
-            name: rule for name, rule in coded_rules().items() if name not in self.disabled and name not in self._by_id
-        }
+        return {id: rule for id, rule in coded_rules().items() if id not in self.disabled and id not in self._by_id}
 
     @property
     def ids(self) -> list[str]:
@@ -69,11 +63,7 @@ class RuleSet:
     def worth_trying(self, letters: str) -> Iterable[tuple[LoadedRule, list[Pattern]]]:
         """The patterns that have a keyword in the text with these `letters_of`, by rule."""
         found = [self._found_by[number] for number in self._finder.Match(letters) or ()]
-        by_rule: dict[LoadedRule, list[Pattern]] = {}
-        for index in sorted(set().union(*found)):
-            rule, pattern = self._patterns[index]
-            by_rule.setdefault(rule, []).append(pattern)
-        return by_rule.items()
+        return grouped(self._patterns[index] for index in sorted(set().union(*found))).items()
 
     def __iter__(self) -> Iterator[LoadedRule]:
         return iter(self._by_id.values())
@@ -135,10 +125,8 @@ def _extended(base: RuleSet, folder: Path, *, check: bool) -> RuleSet:
             if check:
                 _check(added[spec.id], document, at)
     # The user's rules come first: of two rules that match the same words, the first is credited.
-    return RuleSet(
-        [*added.values(), *(rule for rule_id, rule in inherited.items() if rule_id not in added)],
-        disabled - added.keys(),
-    )
+    kept = (rule for rule_id, rule in inherited.items() if rule_id not in added)
+    return RuleSet([*added.values(), *kept], disabled - added.keys())
 
 
 def _rule_files(folder: Path) -> list[Path]:
@@ -161,7 +149,7 @@ def _check(rule: LoadedRule, document: yamlfile.Document, at: yamlfile.Location)
         for index, pattern in enumerate(getattr(rule, key)):
             if flaw := pattern.flaw(needs_keyword=key not in ("unless", "after")):
                 raise document.error((*at, key, index), flaw)
-    facts = set(spec.facts).union(*(pattern.group_names for pattern in (*rule.patterns, *rule.details)))
+    facts = set(spec.facts).union(*(pattern.compiled.groupindex for pattern in (*rule.patterns, *rule.details)))
     for key, template in (("explanation", spec.explanation), ("advice", spec.advice)):
         if unknown := placeholders(template) - facts:
             name = min(unknown)

@@ -1,75 +1,48 @@
 """Judge the ranks at the ends of the chains of waits: those that others need, and that wait for nobody."""
 
-from collections import defaultdict
-
-from faultbox.detect.job.conclusions import conclude, few, named
-from faultbox.detect.job.failures import Basis, Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
+from faultbox.detect.rules.rule import Basis
 from faultbox.detect.state.dumps import Call
 from faultbox.detect.state.waits import Wait, Waits, counterpart
 from faultbox.model.findings import Confidence, Quote
 from faultbox.model.signals import ASKED_TO_STOP, SIGKILL
+from faultbox.plumbing.grouping import grouped
 
-LEFT_EARLY = CodedRule(
-    "dump-left-early",
-    "skipped-collective",
-    "Every rank must make as many calls as its peers. Check that all get the same number of batches (`drop_last`, "
-    "DistributedSampler, DDP's `join()`), and that none returns early.",
-)
-STALLED = CodedRule(
-    "rank-in-no-collective",
-    "rank-stalled",
-    "See what the rank was doing instead: its stack, or `py-spy dump`. Data loading, a lock and file I/O are usual.",
-)
-STOPPED = CodedRule(
-    "rank-stopped",
-    "rank-stalled",
-    "Find what stopped the process: SIGSTOP, a debugger or job control. `kill -CONT` lets it go on.",
-)
-DEVICE_STUCK = CodedRule(
-    "dump-device-stuck",
-    "rank-stalled",
-    "Look for a CUDA error in that rank's log, and for an Xid in its host's `dmesg`.",
-)
-NO_DUMP = CodedRule(
-    "dump-missing",
-    "rank-stalled",
-    "A rank that is dead, stopped or holding the GIL writes no dump. Read its log and its host's `dmesg`, and check "
-    "that the file was not just left behind.",
-)
+LEFT_EARLY, STALLED, STOPPED = "dump-left-early", "rank-in-no-collective", "rank-stopped"
+DEVICE_STUCK, NO_DUMP = "dump-device-stuck", "dump-missing"
+_DEEDS = {
+    LEFT_EARLY: "ran to the end of the program",
+    STALLED: "stayed outside any collective{where}",
+    STOPPED: "stood stopped by a signal{where}",
+    DEVICE_STUCK: "stopped finishing work on the GPU",
+    NO_DUMP: "left no usable dump",
+}
 _SETTLED_SECONDS = 2  # By then a rank that was merely on its way to the call would have got there.
 
 
 def absentees(job: JobLaunch, waits: Waits) -> list[Failure]:
-    explained = {
-        rank
-        for one in job.fatal
-        if one.is_own or one.basis == "recorded"
-        for rank in one.finding.ranks
-        if one.nature != "cleaned up"
-    }
-    verdicts: dict[tuple[CodedRule, Basis, str | None], list[Member]] = defaultdict(list)
-    for member in job.members.values():
-        if member.rank not in explained and (rule := _verdict(job, waits, member)):
-            missed = _missed_op(waits, member) if rule is LEFT_EARLY else None
-            verdicts[rule, _basis(job, waits, rule, member), missed].append(member)
+    proven = (one for one in job.fatal if (one.is_own or one.basis == "recorded") and one.nature != "cleaned up")
+    explained = {rank for one in proven for rank in one.finding.ranks}
+    verdicts = grouped(
+        ((rule, _basis(job, waits, rule, member), _missed_op(waits, member) if rule == LEFT_EARLY else None), member)
+        for member in job.members.values()
+        if member.rank not in explained and (rule := _verdict(job, waits, member))
+    )
     silent = verdicts.pop((NO_DUMP, "deduced", None), [])
     # With a better explanation at hand, or most dumps absent, the files were more likely not collected.
     if silent and not verdicts and 2 * len(silent) <= len(job.members):
-        verdicts[NO_DUMP, "deduced", None] = silent
+        return [_report(job, waits, NO_DUMP, "deduced", silent)]
     return [_report(job, waits, rule, basis, members) for (rule, basis, _), members in verdicts.items()]
 
 
-def _basis(job: JobLaunch, waits: Waits, rule: CodedRule, member: Member) -> Basis:
+def _basis(job: JobLaunch, waits: Waits, rule: str, member: Member) -> Basis:
     """When one rank fails, the launcher ends the others wherever they happen to be. So most verdicts give way."""
-    has_settled = rule is STALLED and member.alive and member.calls and job.idle_seconds >= _SETTLED_SECONDS
-    is_certain = member in waits.awaited and (has_settled or (rule is LEFT_EARLY and member.dumps))
-    return "recorded" if rule is STOPPED or is_certain else "deduced"
+    has_settled = rule == STALLED and member.alive and member.calls and job.idle_seconds >= _SETTLED_SECONDS
+    is_certain = member in waits.awaited and (has_settled or (rule == LEFT_EARLY and member.dumps))
+    return "recorded" if rule == STOPPED or is_certain else "deduced"
 
 
-def _verdict(job: JobLaunch, waits: Waits, member: Member) -> CodedRule | None:
+def _verdict(job: JobLaunch, waits: Waits, member: Member) -> str | None:
     if member.stopped:
         return STOPPED
     if member.raised:
@@ -101,19 +74,15 @@ def _overtaken(job: JobLaunch, member: Member) -> Call | None:
     The peer could not have done so alone. So this rank's device did the work and then stopped reporting.
     """
     call = member.pending[0] if member.pending else None
-    if not call or call.signature.peer is not None or call.signature.group.backend == "gloo":
+    if not call or call.signature.peer is not None or call.group.backend == "gloo":
         return None
     needs_every_rank = call.signature.op not in ("broadcast", "reduce", "gather", "scatter")
-    return call if needs_every_rank and job.furthest_pending[call.signature.group] > call.sequence + 1 else None
+    return call if needs_every_rank and job.furthest_pending[call.group] > call.sequence + 1 else None
 
 
-def _blocked_unrecorded(job: JobLaunch, waits: Waits) -> list[Member]:
-    return [
-        member
-        for member in job.members.values()
-        if member not in waits.waiting
-        if member.blocked_at or (member.pending and not job.knows_members(member.pending[0].signature.group))
-    ]
+def _blocked_unrecorded(job: JobLaunch, waits: Waits) -> bool:
+    unplaced = (member for member in job.members.values() if member not in waits.waiting)
+    return any(one.blocked_at or (one.pending and not job.knows_members(one.pending[0].group)) for one in unplaced)
 
 
 def _left_peers_behind(job: JobLaunch, waits: Waits, member: Member) -> bool:
@@ -138,11 +107,8 @@ def _in_a_crowd(job: JobLaunch, member: Member) -> bool:
 
 def _first_wait(waits: Waits, member: Member) -> Wait | None:
     """A collective says more than a send or receive, which a pipeline posts long before it is needed."""
-    return min(
-        waits.awaited.get(member, ()),
-        key=lambda wait: (wait.call.signature.peer is not None, wait.call.issued_at),
-        default=None,
-    )
+    awaited = waits.awaited.get(member, ())
+    return min(awaited, key=lambda wait: (wait.call.signature.peer is not None, wait.call.issued_at), default=None)
 
 
 def _missed_op(waits: Waits, member: Member) -> str | None:
@@ -151,49 +117,26 @@ def _missed_op(waits: Waits, member: Member) -> str | None:
     return counterpart(name) if name else None
 
 
-def _report(job: JobLaunch, waits: Waits, rule: CodedRule, basis: Basis, culprits: list[Member]) -> Failure:
-    first = culprits[0]
-    wait = _first_wait(waits, first)
+def _report(job: JobLaunch, waits: Waits, rule: str, basis: Basis, culprits: list[Member]) -> Failure:
+    first, wait = culprits[0], _first_wait(waits, culprits[0])
     waiting = [member for member in waits.held_up if member not in culprits]
     evidence = [quote for member in few(culprits) for quote in _quotes(job, member)][:6]
-    summary = f"{named(culprits)} {_deed(rule, first)}"
+    location = str(first.stack.place) if first.stack and rule != LEFT_EARLY else None
+    summary = f"{named(culprits)} {_DEEDS[rule].format(where=f' at {location}' if location else '')}"
     if wait:
-        evidence.append(wait.waiters[0].quote_call(wait.call, "waited in"))
-        summary += f", while {named(wait.waiters)} waited in "
-        summary += wait.call.signature.function
+        evidence.append(wait.quote)
+        summary += f", while {named(wait.waiters)} waited in {wait.call.signature.function}"
     elif waiting:
         evidence += [stack.quote for member in few(waiting)[:2] if (stack := member.blocked_at)]
         summary += f", while {named(waiting)} waited"
-    return conclude(
-        rule,
-        _confidence(rule, first, wait),
-        summary + ".",
-        basis=basis,
-        culprits=culprits,
-        waiting=waiting,
-        evidence=evidence,
-        op=_missed_op(waits, first),
-        group=wait.call.signature.group.name if wait else None,
-        sequence=wait.call.sequence if wait else None,
-        location=str(first.stack.place) if first.stack and rule is not LEFT_EARLY else None,
-    )
+    facts = (wait.call.facts if wait else {}) | {"op": _missed_op(waits, first), "location": location}
+    return conclude(rule, _confidence(rule, first, wait), f"{summary}.", evidence, culprits, waiting, basis, **facts)
 
 
-def _deed(rule: CodedRule, member: Member) -> str:
-    where = f" at {member.stack.place}" if member.stack else ""
-    return {
-        LEFT_EARLY: "ran to the end of the program",
-        STALLED: f"stayed outside any collective{where}",
-        STOPPED: f"stood stopped by a signal{where}",
-        DEVICE_STUCK: "stopped finishing work on the GPU",
-        NO_DUMP: "left no usable dump",
-    }[rule]
-
-
-def _confidence(rule: CodedRule, member: Member, wait: Wait | None) -> Confidence:
-    if rule is NO_DUMP:
+def _confidence(rule: str, member: Member, wait: Wait | None) -> Confidence:
+    if rule == NO_DUMP:
         return "medium" if wait and wait.call.pending else "low"
-    if rule is STOPPED or (wait and member.process and rule is not DEVICE_STUCK and (member.dumps or member.stack)):
+    if rule == STOPPED or (wait and member.process and rule != DEVICE_STUCK and (member.dumps or member.stack)):
         return "high"
     return "medium"
 

@@ -1,88 +1,61 @@
 """Judge a hang in which every rank waits, in different groups: a deadlock, unless one rank plainly skipped a call."""
 
 from collections import deque
+from collections.abc import Iterator
+from typing import Any
 
-from faultbox.detect.job.conclusions import conclude, few, named
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
-from faultbox.detect.rules.coded import CodedRule
-from faultbox.detect.state.divergence import WENT_ON
+from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
 from faultbox.detect.state.dumps import Call, Signature
 from faultbox.detect.state.history import History
 from faultbox.detect.state.waits import Wait, Waits, counterpart
-
-DEADLOCK = CodedRule(
-    "dump-wait-cycle",
-    "deadlock",
-    "Ranks that share several groups must use them in the same order, and each send needs its receive posted before "
-    "either side blocks on something else.",
-)
+from faultbox.model.findings import Confidence
+from faultbox.plumbing.grouping import grouped
 
 Edges = dict[Member, list[Wait]]
 
 
 def cycles(job: JobLaunch, waits: Waits) -> list[Failure]:
-    edges = {member: list(own) for member, own in waits.waiting.items()}
-    guessed = _guessed_waits(job, waits)
-    for wait in guessed + _crossed_orders(job):
-        for member in wait.waiters:
-            edges.setdefault(member, []).append(wait)
-    skips, cycle = _skips(job, waits, edges), _shortest_cycle(edges)
+    guessed = list(_guessed_waits(job, waits))
+    edges = grouped((member, wait) for wait in (*waits.all, *guessed, *_crossed_orders(job)) for member in wait.waiters)
+    skips, cycle = list(_skips(job, waits, edges)), _shortest_cycle(edges)
     in_cycle = {member.rank for _, wait in cycle for member in wait.waiters}
     # One wrong order is likelier than several skips of different calls that happen to close a ring.
     if not cycle or (skips and (len(skips) == 1 or not all(in_cycle.intersection(skip.ranks) for skip in skips))):
         return skips
-    certain = not any(wait is one for _, wait in cycle for one in guessed)
-    culprits = [job.members[rank] for skip in skips for rank in skip.ranks] or _out_of_order(cycle)
-    return [_deadlock(waits, cycle, culprits, certain)]
+    ring = [wait for _, wait in cycle]
+    culprits = [job.members[rank] for skip in skips for rank in skip.ranks] or _out_of_order(ring)
+    return [_deadlock(waits, cycle, culprits, "medium" if any(wait in guessed for wait in ring) else "high")]
 
 
-def _guessed_waits(job: JobLaunch, waits: Waits) -> list[Wait]:
+def _guessed_waits(job: JobLaunch, waits: Waits) -> Iterator[Wait]:
     """A rank stuck in a Gloo subgroup with all its known members present waits for one that has never called in it."""
     if any(member.blocked_transfer for member in job.members.values()):
-        return []  # Those are the likelier ones to be waited for.
-    guessed = []
+        return  # Those are the likelier ones to be waited for.
     for group, members in job.groups.items():
         if job.knows_members(group) or any(member in waits.waiting for member in members):
             continue
         calls = [member.stuck_call for member in members]
-        stuck = all(call and call.signature.group == group and call.sequence == 1 for call in calls)
+        stuck = all(call and call.group == group and call.sequence == 1 for call in calls)
         if stuck and calls[0] and (len(members) == 1 or all(map(waits.is_waiting, members))):
-            guessed.append(Wait(calls[0], members, [other for other in job.members.values() if other not in members]))
-    return guessed
+            yield Wait(calls[0], members, [other for other in job.members.values() if other not in members])
 
 
-def _crossed_orders(job: JobLaunch) -> list[Wait]:
+def _crossed_orders(job: JobLaunch) -> Iterator[Wait]:
     """NCCL queues calls without blocking, so all ranks may have made both calls, yet each be stuck on its first."""
-    heads: dict[tuple[object, int], list[Member]] = {}
-    for member in job.members.values():
-        if member.pending and member.pending[0].signature.peer is None:
-            heads.setdefault((member.pending[0].signature.group, member.pending[0].sequence), []).append(member)
-    waits = []
-    for waiters in heads.values():
-        call = waiters[0].pending[0]
-        group = call.signature.group
-        queued_behind = [
-            member
-            for member in job.groups[group]
-            if (own := member.collectives.get(group, {}).get(call.sequence)) and own.pending
-            if member.pending[0].signature.group != group
-        ]
-        if queued_behind:
-            waits.append(Wait(call, waiters, queued_behind))
-    return waits
+    heads = [(member, call) for member in job.members.values() for call in member.pending[:1]]
+    places = grouped(((call.group, call.sequence), member) for member, call in heads if call.signature.peer is None)
+    for (group, sequence), waiters in places.items():
+        queued = [one for one in job.groups[group] if (own := one.call_in(group, sequence)) and own.pending]
+        if held_elsewhere := [member for member in queued if member.pending[0].group != group]:
+            yield Wait(waiters[0].pending[0], waiters, held_elsewhere)
 
 
-def _skips(job: JobLaunch, waits: Waits, edges: Edges) -> list[Failure]:
-    found = []
+def _skips(job: JobLaunch, waits: Waits, edges: Edges) -> Iterator[Failure]:
     blamed: set[Member] = set()
     for wait in {id(wait): wait for own in edges.values() for wait in own}.values():
-        culprits = [member for member in wait.absent if member not in blamed and _went_past(job, member, wait)]
-        if culprits:
+        if culprits := [member for member in wait.absent if member not in blamed and _went_past(job, member, wait)]:
             blamed.update(culprits)
-            found.append(_skip(waits, culprits, wait))
-    return found
+            yield _skip(waits, culprits, wait)
 
 
 def _went_past(job: JobLaunch, member: Member, wait: Wait) -> bool:
@@ -91,24 +64,22 @@ def _went_past(job: JobLaunch, member: Member, wait: Wait) -> bool:
         return False
     if due.peer is None and member.reached.get(due.group, 0) >= wait.call.sequence:
         # NCCL does not block, so it may have queued a whole step more, and then the next step's call in its place.
-        own = member.collectives[due.group].get(wait.call.sequence)
+        own = member.call_in(due.group, wait.call.sequence)
         routine = History.before(made, member.calls).made(made.signature)
         return own is not None and routine and History.before(own, member.calls).lapped(own.signature)
     if due.peer is not None:
         return _missed_a_transfer(job, member, made, wait)
-    if made.signature.group == due.group or _could_be_swapped(job, due, made.signature):
+    if made.group == due.group or _could_be_swapped(job, due, made.signature):
         return False
     if due.group in member.collectives:
         history = History(member.calls)
         return History(member.calls[:-1]).made(made.signature) and history.overdue_in(due.group)
-    # In the first step there is no history, but ranks that got to the same place show what lay on the way.
-    companions = [
-        other
-        for other in job.groups[made.signature.group]
-        if other is not member and (call := other.stuck_call) and call.signature == made.signature
-    ]
     if due.group.is_world and due.site:
         return History(member.calls[:-1]).made(made.signature) and made.signature.site < due.site
+    # In the first step there is no history, but ranks that got to the same place show what lay on the way.
+    companions = (
+        one for one in job.groups[made.group] if (call := one.stuck_call) and call.signature == made.signature
+    )
     return not _visited(member, due) and any(_visited(other, due) for other in companions)
 
 
@@ -134,27 +105,14 @@ def _missed_a_transfer(job: JobLaunch, member: Member, stuck: Call, wait: Wait) 
 
 
 def _skip(waits: Waits, culprits: list[Member], wait: Wait) -> Failure:
-    due = wait.call.signature
-    op = counterpart(due.function)
-    calls = [(member, call) for member in few(culprits) if (call := member.stuck_call)]
-    made = calls[0][1].signature
-    return conclude(
-        WENT_ON,
-        "high" if due.site and due.group in culprits[0].collectives else "medium",
-        f"{named(culprits)} skipped the {op} of {due.group} that "
-        f"{named(wait.waiters)} waited for, and went on to {made}.",
-        basis="deduced",
-        culprits=culprits,
-        waiting=waits.held_up,
-        evidence=[
-            *(member.quote_call(call, "entered") for member, call in calls),
-            wait.waiters[0].quote_call(wait.call, "waited in"),
-        ],
-        op=op,
-        group=due.group.name,
-        sequence=wait.call.sequence,
-        instead=made.function,
-    )
+    due, calls = wait.call.signature, [(member, call) for member in few(culprits) if (call := member.stuck_call)]
+    op, made = counterpart(due.function), calls[0][1].signature
+    confidence: Confidence = "high" if due.site and due.group in culprits[0].collectives else "medium"
+    summary = f"{named(culprits)} skipped the {op} of {due.group} that {named(wait.waiters)} waited for"
+    summary += f", and went on to {made}."
+    evidence = [*(member.quote_call(call, "entered") for member, call in calls), wait.quote]
+    facts = wait.call.facts | {"op": op, "instead": made.function}
+    return conclude("dump-went-on", confidence, summary, evidence, culprits, waits.held_up, "deduced", **facts)
 
 
 def _shortest_cycle(edges: Edges) -> list[tuple[Member, Wait]]:
@@ -182,36 +140,23 @@ def _cycle_from(start: Member, edges: Edges) -> list[tuple[Member, Wait]]:
     return []
 
 
-def _deadlock(waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], certain: bool) -> Failure:
-    ranks = [member.rank for member, _ in cycle]
-    functions = {wait.call.signature.function for _, wait in cycle}
-    links = [
-        f"rank {member.rank} waits for rank {following} in {wait.call.signature.function} of "
-        f"{wait.call.signature.group}"
-        for (member, wait), following in zip(cycle, ranks[1:] + ranks[:1], strict=True)
-    ]
-    return conclude(
-        DEADLOCK,
-        "high" if certain else "medium",
-        "; ".join(links[:6]) + ("; and so on round the cycle." if len(links) > 6 else "."),
-        basis="deduced",
-        culprits=culprits,
-        waiting=waits.held_up,
-        evidence=[wait.waiters[0].quote_call(wait.call, "waited in") for _, wait in cycle],
-        cycle=ranks,
-        op=functions.pop() if len(functions) == 1 else None,
-        groups=[wait.call.signature.group.name for _, wait in cycle],
-    )
+def _deadlock(
+    waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], confidence: Confidence
+) -> Failure:
+    ranks, calls = [member.rank for member, _ in cycle], [wait.call.signature for _, wait in cycle]
+    ring = zip(ranks, ranks[1:] + ranks[:1], calls, strict=True)
+    links = [f"rank {rank} waits for rank {other} in {call.function} of {call.group}" for rank, other, call in ring]
+    summary = "; ".join(links[:6]) + ("; and so on round the cycle." if len(links) > 6 else ".")
+    op = calls[0].function if len({call.function for call in calls}) == 1 else None
+    facts: dict[str, Any] = {"cycle": ranks, "op": op, "groups": [call.group.name for call in calls]}
+    evidence = [wait.quote for _, wait in cycle]
+    return conclude("dump-wait-cycle", confidence, summary, evidence, culprits, waits.held_up, **facts)
 
 
-def _out_of_order(cycle: list[tuple[Member, Wait]]) -> list[Member]:
+def _out_of_order(waits: list[Wait]) -> list[Member]:
     """The sides that broke with earlier steps, or of two the smaller. Otherwise all share the blame."""
-    sides = [wait.waiters for _, wait in cycle]
-    unusual = [
-        wait.waiters
-        for _, wait in cycle
-        if not History.before(wait.call, wait.waiters[0].calls).predicts(wait.call.signature)
-    ]
+    sides = [wait.waiters for wait in waits]
+    unusual = [side for call, side, _ in waits if not History.before(call, side[0].calls).predicts(call.signature)]
     if 0 < len(unusual) < len(sides):
         sides = unusual
     elif len(sides) == 2 and len(sides[0]) != len(sides[1]):

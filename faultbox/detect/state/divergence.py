@@ -5,31 +5,16 @@ looks just like a mismatch; and NCCL may even complete the pair. Only the first 
 after it is out of step.
 """
 
-from collections import defaultdict
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from faultbox.detect.job.conclusions import conclude, few, named
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
 from faultbox.detect.state.dumps import Call, Group, Signature
 from faultbox.detect.state.history import History, alike
 from faultbox.model.findings import Confidence, Quote
+from faultbox.plumbing.grouping import grouped
 
-WENT_ON = CodedRule(
-    "dump-went-on",
-    "skipped-collective",
-    "Every rank of a group must make the same calls in the same order. Look for a branch, a `continue` or a caught "
-    "exception before that call which depends on the rank or on its data.",
-)
-MISMATCH = CodedRule(
-    "dump-mismatch",
-    "collective-mismatch",
-    "Make every rank pass the same op, size and dtype. TORCH_DISTRIBUTED_DEBUG=DETAIL checks each call as it is made.",
-)
-
+WENT_ON, MISMATCH = "dump-went-on", "dump-mismatch"
 _MOST_CAMPS = 8  # Where every rank made a call of its own, comparing them all would take long and single none out.
 _CALLS_COMPARED = 3  # So many in a row do not fit a shift by chance.
 
@@ -52,7 +37,7 @@ class Camp(NamedTuple):
         return History.before(self.call, self.members[0].calls)
 
     def later(self, offset: int) -> Signature | None:
-        call = self.members[0].collectives[self.signature.group].get(self.call.sequence + offset)
+        call = self.members[0].call_in(self.call.group, self.call.sequence + offset)
         return call.signature if call else None
 
     def quotes(self) -> list[Quote]:
@@ -83,25 +68,19 @@ def _first_split(group: Group, members: list[Member]) -> list[Camp]:
     sequence = next((one for one, other in pairwise(numbers) if one == other), None)
     if sequence is None:
         return []
-    camps: dict[str, Camp] = {}
-    for member in recorded:
-        if call := member.collectives[group].get(sequence):
-            camps.setdefault(call.signature.payload, Camp([], call)).members.append(member)
-    return sorted(camps.values(), key=lambda camp: -len(camp.members))
+    made = {member: call for member in recorded if (call := member.call_in(group, sequence))}
+    sides = grouped((call.signature.payload, member) for member, call in made.items()).values()
+    return [Camp(side, made[side[0]]) for side in sorted(sides, key=len, reverse=True)]
 
 
 def _judge(camps: list[Camp]) -> list[Failure]:
     right = _right_camp(camps)
     if right is None:
         return [_undecided(camps)]
-    by_rule: dict[CodedRule, list[Camp]] = defaultdict(list)
-    sure = all(len(camp.members) != len(right.members) for camp in camps if camp is not right)  # A tie never is.
-    for camp in camps:
-        if camp is not right:
-            rule, proven = _explain(right, camp)
-            by_rule[rule].append(camp)
-            sure = sure and proven
-    return [_blame(rule, "high" if sure else "medium", right, wrong) for rule, wrong in by_rule.items()]
+    wrong = [(camp, *_explain(right, camp)) for camp in camps if camp is not right]
+    sure = all(proven and len(camp.members) != len(right.members) for camp, _, proven in wrong)  # A tie never is.
+    by_rule = grouped((rule, camp) for camp, rule, _ in wrong)
+    return [_blame(rule, "high" if sure else "medium", right, alike) for rule, alike in by_rule.items()]
 
 
 def _right_camp(camps: list[Camp]) -> Camp | None:
@@ -143,7 +122,7 @@ def _may_be_its_first(history: History, new: Camp, usual: Camp) -> bool:
     return new.signature.place == usual.signature.place and (site > last or site < due)
 
 
-def _explain(right: Camp, wrong: Camp) -> tuple[CodedRule, bool]:
+def _explain(right: Camp, wrong: Camp) -> tuple[str, bool]:
     """Whether the wrong camp skipped the call or made it differently, and whether that is more than likely."""
     due, made = right.signature, wrong.signature
     history = right.history()
@@ -199,46 +178,30 @@ def _reads_as_next(due: Signature, made: Signature) -> bool:
     return made.site > due.site and "barrier" in (due.op, made.op)
 
 
-def _blame(rule: CodedRule, confidence: Confidence, right: Camp, wrong: list[Camp]) -> Failure:
+def _blame(rule: str, confidence: Confidence, right: Camp, wrong: list[Camp]) -> Failure:
     culprits = [member for camp in wrong for member in camp.members]
-    who = named(culprits)
-    due, made = right.signature, wrong[0].signature
+    who, due, made = named(culprits), right.signature, wrong[0].signature
     where = f" at {due.place}" if due.place else ""
-    if rule is WENT_ON:
+    facts = right.call.facts | _differences(rule, due, made)
+    if rule == WENT_ON:
         summary = f"{who} skipped the {due.function} that {right.ranks} called{where}, and went on to {made}."
     else:
         summary = f"{who} called {made} where {right.ranks} called {due}{where}."
-    return conclude(
-        rule,
-        confidence,
-        summary,
-        culprits=culprits,
-        waiting=right.members,
-        evidence=[quote for camp in (*wrong[:3], right) for quote in camp.quotes()],
-        op=due.function,
-        group=due.group.name,
-        sequence=right.call.sequence,
-        instead=made.function if made.op != due.op else None,
-        differs=_difference(due, made) if rule is MISMATCH else None,
-    )
+    evidence = [quote for camp in (*wrong[:3], right) for quote in camp.quotes()]
+    return conclude(rule, confidence, summary, evidence, culprits, right.members, **facts)
 
 
 def _undecided(camps: list[Camp]) -> Failure:
     first, second = sorted(camps[:2], key=lambda camp: camp.signature.site)
-    rule = WENT_ON if first.signature.op != second.signature.op and _explain(first, second)[0] is WENT_ON else MISMATCH
+    rule = WENT_ON if first.signature.op != second.signature.op and _explain(first, second)[0] == WENT_ON else MISMATCH
     calls = " and ".join(f"{camp.ranks} called {camp.signature}" for camp in camps[:4])
-    return conclude(
-        rule,
-        "medium",
-        f"{calls}. Neither a majority nor an earlier step shows which was due.",
-        waiting=[member for camp in camps for member in camp.members],
-        evidence=[quote for camp in camps[:4] for quote in camp.quotes()],
-        op=first.signature.function,
-        group=first.signature.group.name,
-        sequence=first.call.sequence,
-        differs=_difference(first.signature, second.signature) if rule is MISMATCH else None,
-    )
+    summary = f"{calls}. Neither a majority nor an earlier step shows which was due."
+    evidence = [quote for camp in camps[:4] for quote in camp.quotes()]
+    facts = first.call.facts | _differences(rule, first.signature, second.signature)
+    del facts["instead"]
+    return conclude(rule, "medium", summary, evidence, waiting=[one for camp in camps for one in camp.members], **facts)
 
 
-def _difference(due: Signature, made: Signature) -> str:
-    return "op" if due.op != made.op else "dtype" if due.dtypes[:1] != made.dtypes[:1] else "shape"
+def _differences(rule: str, due: Signature, made: Signature) -> dict[str, Any]:
+    differs = "op" if due.op != made.op else "dtype" if due.dtypes[:1] != made.dtypes[:1] else "shape"
+    return {"instead": made.function if differs == "op" else None, "differs": differs if rule == MISMATCH else None}

@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from faultbox.detect.one_job import apart_in_size
 from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LoggedCall, Outline
-from faultbox.detect.state.dumps import Call, Dump, Group
+from faultbox.detect.state.dump_files import DumpFile
+from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.timelines.stamps import Stamp
+from faultbox.plumbing.grouping import grouped
 
 CLOCKS_DIFFER = 1.5 * HOUR  # At the most, between the hosts of one job.
 RUNS_AHEAD = 5000  # Calls that a rank can have queued behind one that hangs. CUDA's own queue is shorter.
@@ -24,34 +25,7 @@ RUNS_AHEAD = 5000  # Calls that a rank can have queued behind one that hangs. CU
 _NO_PAUSE = 1  # Seconds.
 _IDLE_RANK = 24 * HOUR  # The longest that one rank is taken to make no call while others do.
 _COUNTS_DIFFER = 100  # Between torch's numbers for a batch or a transfer, and those of its entries.
-_NEED_EVERY_RANK = re.compile(r"barrier|all_reduce|all_gather|reduce_scatter")
 _SORT_OF_OP = re.compile(r"barrier|all_reduce|all_gather|reduce_scatter|all_to_all|broadcast")
-
-
-class DumpFile(NamedTuple):
-    path: Path
-    rank: int
-    attempt: int
-    dump: Dump | None
-
-    @property
-    def calls(self) -> list[Call]:
-        return self.dump.calls if self.dump else []
-
-    @property
-    def backend(self) -> str:
-        return self.calls[0].signature.group.backend if self.calls else ""
-
-    @property
-    def world_size(self) -> int:
-        """0 if it does not say."""
-        return len(self.dump.members.get("0", ())) if self.dump else 0
-
-    @property
-    def span(self) -> tuple[float, float] | None:
-        return (
-            (self.calls[0].issued_at, self.calls[-1].issued_at) if self.calls and self.calls[0].issued_at > 0 else None
-        )
 
 
 @dataclass
@@ -79,12 +53,16 @@ class DumpedJob:
         self.owners = {(file.rank, file.backend) for file in files if file.calls}
         self.differs = ""  # How, from the newest job.
 
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for file in self.files]
+
     @cached_property
     def counts(self) -> dict[tuple[Group, tuple[int, ...]], _Count]:
         counts: dict[tuple[Group, tuple[int, ...]], _Count] = defaultdict(_Count)
         for file in self.files:
             for group, count in _counts_in(file.calls).items():
-                members = () if group.is_world or not file.dump else file.dump.members.get(group.name, (file.rank,))
+                members = () if group.is_world else file.members.get(group.name, (file.rank,))
                 counts[group, members].add(count)
         return counts
 
@@ -101,7 +79,8 @@ def jobs_among(files: Sequence[DumpFile]) -> list[DumpedJob]:
     """Newest first. An elastic job's earlier attempts go with the newest."""
     last = max((file.attempt for file in files), default=0)
     jobs: list[DumpedJob] = []
-    for wave in sorted(_waves([one for one in files if one.attempt == last]), key=_newest_first):
+    waves = _waves([one for one in files if one.attempt == last])
+    for wave in sorted(waves, key=lambda job: (-job.ended, -len(job.files))):
         reasons = [apart(wave, job) for job in jobs]
         if None in reasons:
             jobs[reasons.index(None)].take_in(wave)
@@ -113,10 +92,6 @@ def jobs_among(files: Sequence[DumpFile]) -> list[DumpedJob]:
     return jobs
 
 
-def _newest_first(job: DumpedJob) -> tuple[float, int]:
-    return -job.ended, -len(job.files)
-
-
 def _waves(files: Sequence[DumpFile]) -> Iterator[DumpedJob]:
     """Dumps that overlap in time, and that agree on the job's size. Those with no times are a wave of their own."""
     waves, until = [[file for file in files if not file.span]], -math.inf
@@ -126,10 +101,7 @@ def _waves(files: Sequence[DumpFile]) -> Iterator[DumpedJob]:
         waves[-1].append(file)
         until = max(until, last)
     for wave in waves:
-        by_size = defaultdict(list)
-        for file in wave:
-            by_size[file.world_size].append(file)
-        yield from map(DumpedJob, by_size.values())
+        yield from map(DumpedJob, grouped((file.world_size, file) for file in wave).values())
 
 
 def apart(job: DumpedJob, other: DumpedJob) -> str | None:
@@ -159,10 +131,10 @@ def _counts_in(calls: Sequence[Call]) -> dict[Group, _Count]:
     counts: dict[Group, _Count] = {}
     for call in calls:
         if call.signature.peer is None:
-            count = counts.get(call.signature.group) or counts.setdefault(call.signature.group, _Count(call.sequence))
+            count = counts.get(call.group) or counts.setdefault(call.group, _Count(call.sequence))
             count.reached = call.sequence
             # One that failed can look finished, but it is then the last.
-            if not call.pending and call is not calls[-1] and _NEED_EVERY_RANK.match(call.signature.op):
+            if not call.pending and call is not calls[-1] and call.signature.needs_every_rank:
                 count.finished = call.sequence
     return counts
 
@@ -193,8 +165,8 @@ def _apart_in_time(job: DumpedJob, log: Outline) -> str | None:
 
 def _size_on_gloo(files: Sequence[DumpFile]) -> int:
     """Gloo lists only the group that was made last. That is the world, if all list the same and use no other."""
-    listed = {ranks for file in files if file.dump for ranks in file.dump.members.values()}
-    if len(listed) != 1 or not all(call.signature.group.is_world for file in files for call in file.calls):
+    listed = {ranks for file in files for ranks in file.members.values()}
+    if len(listed) != 1 or not all(call.group.is_world for file in files for call in file.calls):
         return 0
     (ranks,) = listed
     return len(ranks) if ranks == tuple(range(len(ranks))) and all(one.rank in ranks for one in files) else 0
@@ -216,19 +188,16 @@ def _apart_in_calls(files: Sequence[DumpFile], logged: Sequence[LoggedCall]) -> 
     reason = f"the log's rank {one.rank} {deed}, and the calls here end with number {last.sequence}"
     reason += f" ({last.signature.function})"
     if not on_nccl:  # Beside NCCL, a job may have a Gloo group for its logging.
-        is_on_gloo = all(call.signature.group.is_world for file in files for call in file.calls)
+        is_on_gloo = all(call.group.is_world for file in files for call in file.calls)
         return f"{reason}, on Gloo" if is_on_gloo else None
     if one.op and one.rank in dumped:
         return reason
-    world = [call.sequence for calls in on_nccl for call in calls if call.signature.group.is_world]
+    world = [call.sequence for calls in on_nccl for call in calls if call.group.is_world]
     return reason if one.is_in_world and world and abs(one.sequence - max(world)) > RUNS_AHEAD else None
 
 
 def _may_hold(calls: Sequence[Call], timeout: LoggedCall, has_pending: bool) -> bool:
-    by_group: dict[Group, list[Call]] = defaultdict(list)
-    for call in calls:
-        if call.signature.group.is_world or not timeout.is_in_world:
-            by_group[call.signature.group].append(call)
+    by_group = grouped((call.group, call) for call in calls if call.group.is_world or not timeout.is_in_world)
     # A dump keeps only the last entries, so a rank that ran ahead may have pushed the call out.
     may_have_lost_it = calls[0].pending
     if may_have_lost_it and not by_group:

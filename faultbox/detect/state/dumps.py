@@ -16,8 +16,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from faultbox.detect.frames import Frame
-from faultbox.detect.state.stacks import distributed_function, own_frame
+from faultbox.detect.ras.in_logs import opens_as_json
+from faultbox.detect.stacks import Frame, distributed_function, outside_torch, own_frame, site_of
 from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.errors import InputError
 
@@ -76,11 +76,16 @@ class Signature(Struct, frozen=True, cache_hash=True):
     function: str  # What the job called. Gloo runs reduce_scatter_tensor as an all_reduce.
     shapes: tuple[tuple[int, ...], ...]
     dtypes: tuple[str, ...]
-    site: tuple[int, ...]  # Line numbers outside torch, outermost first, so that sites sort in program order.
-    place: str  # The innermost of those lines, for people.
+    site: tuple[int, ...]
+    place: str  # The innermost line of its site, for people.
     peer: int | None  # Of a send or receive, counted within the group.
     is_torchs: bool  # It is known to be DDP's or FSDP's own, and no call of the job's.
     payload: str  # What every member must agree on.
+
+    @property
+    def needs_every_rank(self) -> bool:
+        """No rank can finish such a call before every rank has begun it."""
+        return self.op.startswith(("barrier", "all_reduce", "all_gather", "reduce_scatter"))
 
     def __str__(self) -> str:
         tensors = ", ".join(f"{dtype}{list(shape)}" for dtype, shape in zip(self.dtypes[:3], self.shapes, strict=False))
@@ -103,6 +108,14 @@ class Call(Struct, gc=False):
     issued_at: float
     completed_at: float | None
     pending: bool  # Gloo clears this when a call fails, too.
+
+    @property
+    def group(self) -> Group:
+        return self.signature.group
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"op": self.signature.function, "group": self.group.name, "sequence": self.sequence}
 
     def __str__(self) -> str:
         place = f", called from {self.signature.place}" if self.signature.place else ""
@@ -157,7 +170,7 @@ def is_dump(path: Path) -> bool:
         return False
     if _PICKLE_START.match(head):
         return bool(_PICKLE_KEY.search(head) or _DUMP_NAME.search(path.name))
-    return bool(_JSON_START.match(head))
+    return bool(_JSON_START.match(head)) and not opens_as_json(head)  # NCCL's RAS report starts as a dump may.
 
 
 def read_dump(path: Path, name: str) -> Dump:
@@ -256,7 +269,7 @@ def _calls(entries: list[_Entry]) -> list[Call]:
 def _close_batch(calls: list[Call], group: Group, sequence: int, pending: bool) -> None:
     """NCCL tracks a batch as a whole: its calls stay `scheduled` for ever, and one more entry holds their state."""
     for call in reversed(calls[-256:]):
-        if call.signature.group != group or call.sequence != sequence:
+        if call.group != group or call.sequence != sequence:
             break
         call.pending = pending
 
@@ -278,14 +291,14 @@ def _shared_signature(
     function = distributed_function(frames) or op
     if function == "barrier":  # Before torch 2.8, NCCL's is recorded as a plain all_reduce.
         op = "barrier"
-    outside = [frame for frame in frames if not frame.in_torch]
+    outside = outside_torch(frames)
     return Signature(
         group=Group("nccl" if not backend or backend.startswith("nccl") else backend, *group),
         op=op,
         function=function,
         shapes=shapes,
         dtypes=dtypes,
-        site=tuple(frame.line for frame in reversed(outside)),
+        site=site_of(frames),
         place=str(own_frame(outside)) if outside else "",
         peer=int(peer) if peer else -1 if op in ("send", "recv") else None,
         is_torchs=bool(frames) and distributed_function(frames) is None,

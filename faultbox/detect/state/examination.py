@@ -3,10 +3,9 @@
 from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.state.absentees import absentees
 from faultbox.detect.state.cycles import cycles
-from faultbox.detect.state.devices import shared_devices
 from faultbox.detect.state.divergence import divergences, first_splits
 from faultbox.detect.state.hangs import unexplained_hang
-from faultbox.detect.state.identities import shared_ranks
+from faultbox.detect.state.identities import shared_devices, shared_ranks
 from faultbox.detect.state.interfaces import wrong_interfaces
 from faultbox.detect.state.network import links_down, stuck_connections
 from faultbox.detect.state.overruns import overruns
@@ -15,12 +14,11 @@ from faultbox.detect.state.ras import by_ras_reports
 from faultbox.detect.state.rewind import rewind
 from faultbox.detect.state.startup import failed_startup
 from faultbox.detect.state.stragglers import stragglers
-from faultbox.detect.state.transfers import blocked_transfers, skipped_transfers, went_on_to_a_transfer
+from faultbox.detect.state.transfers import stuck_transfers
 from faultbox.detect.state.waits import Waits
 
 _OF_THE_SETUP = (shared_ranks, shared_devices, wrong_interfaces, failed_startup)
-_OF_THE_NETWORK = (links_down, stuck_connections, by_ras_reports)
-_OF_THE_WAITS = (absentees, cycles, skipped_transfers, went_on_to_a_transfer, blocked_transfers, unexplained_hang)
+_OF_THE_HANG = (links_down, stuck_connections, absentees, cycles, stuck_transfers, unexplained_hang)
 
 
 def examine(job: JobLaunch) -> None:
@@ -29,7 +27,8 @@ def examine(job: JobLaunch) -> None:
     waits = Waits(job, {group: camps[0].call.sequence for group, camps in splits.items()})
     job.conclusions += [*divergences(splits), *overruns(job, waits)]
     if job.is_held_up:
-        read_exits(job, waits)
+        reported = by_ras_reports(job, waits)
+        read_exits(job, waits, has_hung=bool(splits or reported))
         job.conclusions += [one for rule in _OF_THE_SETUP for one in rule(job)]
-        job.conclusions += [one for rule in (*_OF_THE_NETWORK, *_OF_THE_WAITS) for one in rule(job, waits)]
+        job.conclusions += [one for rule in _OF_THE_HANG for one in rule(job, waits)] + reported
     job.conclusions += stragglers(job)

@@ -3,26 +3,23 @@
 The victims of a wrong interface print no address, or one that every node owns. Only the inventory names the node.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Interface, IPv6Interface, ip_interface
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from faultbox.detect.job.conclusions import conclude
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Machine
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, Machine, conclude
 from faultbox.model.evidence import Interface
 from faultbox.model.findings import Quote
 from faultbox.model.interface_names import INTERFACE_VARIABLE, nccl_matches
+from faultbox.plumbing.grouping import grouped
 
-_ADVICE = "Set the variable, on each node, to the interface that is on the cluster's network. `ip -br addr` lists them."
-ABSENT = CodedRule("interface-absent", "nic-mismatch", _ADVICE)
-LOOPBACK = CodedRule("interface-loopback", "nic-mismatch", _ADVICE)
-OFF_SUBNET = CodedRule("interface-off-subnet", "nic-mismatch", _ADVICE)
-
+_REASONS = {
+    "interface-absent": "but there is no such interface with an address",
+    "interface-loopback": "the loopback interface, which no other node can reach",
+    "interface-off-subnet": "whose address {} is off the subnet that the other nodes use",
+}
 
 Address = IPv4Interface | IPv6Interface
 
@@ -47,9 +44,15 @@ def parse_address(text: str | None) -> Address | None:
         return None
 
 
-def addresses(nic: Interface) -> list[Address]:
+def addresses(*nics: Interface) -> list[Address]:
     """IPv4 first, as the backends prefer it."""
-    return sorted(filter(None, map(parse_address, nic.addresses)), key=lambda address: address.version)
+    parsed = (parse_address(text) for nic in nics for text in nic.addresses)
+    return sorted(filter(None, parsed), key=lambda address: address.version)
+
+
+def owners(machines: Iterable[Machine], address: str | None) -> list[Machine]:
+    wanted = parse_address(address)
+    return [one for one in machines if wanted and any(own.ip == wanted.ip for own in addresses(*one.node.interfaces))]
 
 
 def setting(machine: Machine, variable: str) -> str | None:
@@ -60,7 +63,7 @@ def setting(machine: Machine, variable: str) -> str | None:
 
 def wrong_interfaces(job: JobLaunch) -> list[Failure]:
     machines = [machine for machine in job.machines if machine.node.interfaces and machine.node.launcher]
-    wrong: dict[Machine, tuple[CodedRule, Choice]] = {}
+    wrong: dict[Machine, tuple[str, Choice]] = {}
     # Where both variables are wrong, the one that matters is that of the backend which the job runs on.
     backends = ("nccl", "gloo") if any(machine.node.gpus for machine in machines) else ("gloo", "nccl")
     for backend in filter(lambda backend: _may_have_failed(job, backend), backends):
@@ -68,9 +71,7 @@ def wrong_interfaces(job: JobLaunch) -> list[Failure]:
         for column in zip_longest(*(_choices(machine, backend) for machine in machines)):
             for rule, choice in _faults([choice for choice in column if choice]):
                 wrong.setdefault(choice.machine, (rule, choice))
-    alike: dict[tuple[CodedRule, str], list[Choice]] = defaultdict(list)
-    for rule, choice in wrong.values():
-        alike[rule, choice.name].append(choice)
+    alike = grouped(((rule, choice.name), choice) for rule, choice in wrong.values())
     return [_report(job, rule, choices) for (rule, _), choices in alike.items()]
 
 
@@ -98,53 +99,33 @@ def _choices(machine: Machine, backend: str) -> list[Choice]:
     return [Choice(machine, variable, name, usable.get(name)) for name in names]
 
 
-def _faults(choices: list[Choice]) -> Iterator[tuple[CodedRule, Choice]]:
-    yield from ((ABSENT, choice) for choice in choices if not choice.address)
+def _faults(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:
+    yield from (("interface-absent", choice) for choice in choices if not choice.address)
     masters = [master.ip for choice in choices if (master := parse_address(choice.machine.node.master_address))]
     if len(choices) < 2 or (masters and all(master.is_loopback for master in masters)):
         return  # On one machine every address can be reached.
     present = [(choice, choice.address) for choice in choices if choice.address]
-    yield from ((LOOPBACK, choice) for choice, address in present if address.is_loopback)
+    yield from (("interface-loopback", choice) for choice, address in present if address.is_loopback)
     present = [(choice, address) for choice, address in present if not address.is_loopback]
     # An address that several nodes own, such as docker0's, is on a segment of each node alone.
-    owners = Counter(address.ip for _, address in present)
-    users = Counter(address.network for _, address in present if owners[address.ip] == 1)
-    to_master = {
-        address.network
-        for choice, _ in present
-        for address in _all_addresses(choice.machine)
-        if any(master in address.network for master in masters) and not address.is_loopback
-    }
+    holders = Counter(address.ip for _, address in present)
+    users = Counter(address.network for _, address in present if holders[address.ip] == 1)
+    every = (address for choice, _ in present for address in addresses(*choice.machine.node.interfaces))
+    to_master = {one.network for one in every if any(ip in one.network for ip in masters) and not one.is_loopback}
     shared = [network for network in users if users[network] > 1 or network in to_master]
     best = max(shared, key=lambda network: (users[network], network in to_master), default=None)
     for choice, address in present:
-        own = {other.network for other in _all_addresses(choice.machine)}
+        own = {other.network for other in addresses(*choice.machine.node.interfaces)}
         # A node with no better interface is probably on a routed network, where subnets differ by design.
         if address.network != best and (best in own or (own & to_master and address.network not in to_master)):
-            yield OFF_SUBNET, choice
+            yield "interface-off-subnet", choice
 
 
-def _all_addresses(machine: Machine) -> list[Address]:
-    return [address for nic in machine.node.interfaces for address in addresses(nic)]
-
-
-def _report(job: JobLaunch, rule: CodedRule, choices: list[Choice]) -> Failure:
-    first = choices[0]
-    machines = [choice.machine for choice in choices]
-    told = bool(setting(first.machine, first.variable))
-    reason = {
-        ABSENT: "but there is no such interface with an address",
-        LOOPBACK: "the loopback interface, which no other node can reach",
-        OFF_SUBNET: f"whose address {first.address} is off the subnet that the other nodes use",
-    }[rule]
-    return conclude(
-        rule,
-        "high" if told else "medium",
-        f"On {', '.join(map(str, machines))}, {first.variable if told else 'NCCL'} selects {first.name}, {reason}.",
-        machines=machines,
-        waiting=[member for member in job.members.values() if member.machine not in machines],
-        evidence=[quote for choice in choices for quote in choice.quotes()],
-        interface=first.name,
-        address=first.address and str(first.address.ip),
-        variable=first.variable,
-    )
+def _report(job: JobLaunch, rule: str, choices: list[Choice]) -> Failure:
+    (machine, variable, name, address), machines = choices[0], [choice.machine for choice in choices]
+    told, reason = bool(setting(machine, variable)), _REASONS[rule].format(address)
+    summary = f"On {', '.join(map(str, machines))}, {variable if told else 'NCCL'} selects {name}, {reason}."
+    evidence = [quote for choice in choices for quote in choice.quotes()]
+    waiting = [member for member in job.members.values() if member.machine not in machines]
+    facts: dict[str, Any] = {"interface": name, "address": address and str(address.ip), "variable": variable}
+    return conclude(rule, "high" if told else "medium", summary, evidence, machines, waiting, **facts)

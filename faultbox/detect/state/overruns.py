@@ -5,11 +5,9 @@ ranks that it met says which.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 
-from faultbox.detect.job.conclusions import conclude, few
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
+from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few
 from faultbox.detect.state.divergence import MISMATCH, WENT_ON
 from faultbox.detect.state.dumps import Call, Signature
 from faultbox.detect.state.history import History
@@ -24,54 +22,44 @@ def _overrun(member: Member) -> Quote | None:
     return None if member.dumps else next((quote for quote in quotes if "op.preamble.length" in quote.text), None)
 
 
-def overruns(job: JobLaunch, waits: Waits) -> list[Failure]:
+def overruns(job: JobLaunch, waits: Waits) -> Iterator[Failure]:
     aborted = [member for member in job.members.values() if _overrun(member)]
     survivors = [member for member in job.members.values() if member.calls]
     if not aborted or not survivors or waits.out_of_step:
-        return []
+        return
+    quotes = list(filter(None, map(_overrun, few(aborted))))
     odd = {member: (due, member.calls[-1]) for member in survivors if (due := _due_instead(member.calls))}
-    odd = odd or _oversized_before_last(survivors)
-    if len(odd) == 1:
+    if len(odd := odd or _oversized_before_last(survivors)) == 1:
         [(culprit, (due, call))] = odd.items()
-        made = call.signature
-        skipped = due.site != made.site and History(culprit.calls[:-1]).followed(due, made, within=1)
-        return [
-            conclude(
-                WENT_ON if skipped else MISMATCH,
-                "medium",
-                f"rank {culprit.rank} called {made} where in earlier steps it had called {due}.",
-                culprits=[culprit],
-                waiting=job.members.values(),
-                evidence=[culprit.quote_call(call, "entered"), *_quotes(aborted)],
-                op=due.function,
-                group=due.group.name,
-            )
-        ]
-    # One survivor is no majority, unless all that it did of late was routine.
+        skipped = due.site != call.signature.site and History(culprit.calls[:-1]).followed(
+            due, call.signature, within=1
+        )
+        summary = f"{culprit} called {call.signature} where in earlier steps it had called {due}."
+        culprits, waiting, quotes = (
+            [culprit],
+            list(job.members.values()),
+            [culprit.quote_call(call, "entered"), *quotes],
+        )
+    elif not odd and len(survivors) == len(job.members) - 1 and _kept_to_their_routine(survivors):
+        witness = max(survivors, key=lambda member: member.calls[-1].sequence)
+        due = witness.calls[-1].signature
+        # DDP and FSDP size their own calls alike on every rank, so a rank that expected less was in another.
+        skipped = due.is_torchs
+        deed = "was in a later call, and had skipped" if skipped else "expected less data than the other ranks sent in"
+        summary = f"{aborted[0]} {deed} {due}."
+        culprits, waiting, quotes = aborted, survivors, [*quotes, witness.quote_call(witness.calls[-1], "entered")]
+    else:
+        return
+    rule = WENT_ON if skipped else MISMATCH
+    yield conclude(rule, "medium", summary, quotes, culprits, waiting, op=due.function, group=due.group.name)
+
+
+def _kept_to_their_routine(survivors: list[Member]) -> bool:
+    """One survivor is no majority, unless all that it did of late was routine."""
     calls = survivors[0].calls
     latest = [(History(calls[:at]), calls[at].signature) for at in range(len(calls))[-_LATEST_CALLS:]]
     usual = len(survivors) > 1 or all(history.made(call) or call.is_torchs for history, call in latest)
-    in_one_group = len({member.calls[-1].signature.group for member in survivors}) == 1
-    if odd or not (usual and in_one_group) or len(survivors) != len(job.members) - 1:
-        return []
-    witness = max(survivors, key=lambda member: member.calls[-1].sequence)
-    due = witness.calls[-1].signature
-    # DDP and FSDP size their own calls alike on every rank, so a rank that expected less was in another.
-    deed = (
-        "was in a later call, and had skipped" if due.is_torchs else "expected less data than the other ranks sent in"
-    )
-    return [
-        conclude(
-            WENT_ON if due.is_torchs else MISMATCH,
-            "medium",
-            f"rank {aborted[0].rank} {deed} {due}.",
-            culprits=aborted,
-            waiting=survivors,
-            evidence=[*_quotes(aborted), witness.quote_call(witness.calls[-1], "entered")],
-            op=due.function,
-            group=due.group.name,
-        )
-    ]
+    return usual and len({member.calls[-1].group for member in survivors}) == 1
 
 
 def _oversized_before_last(survivors: list[Member]) -> dict[Member, tuple[Signature, Call]]:
@@ -98,7 +86,3 @@ def _due_instead(calls: list[Call]) -> Signature | None:
     if due is None or history.predicts(due) <= history.repeats_at_end(made):
         return None
     return None if history.made(made) and history.predicts(made) == history.predicts(due) else due
-
-
-def _quotes(aborted: list[Member]) -> list[Quote]:
-    return list(filter(None, map(_overrun, few(aborted))))

@@ -1,13 +1,10 @@
 """Judge what Kubernetes did to a job's pods, by their statuses and events."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
-from faultbox.detect.job.conclusions import conclude
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import ProcessRecord
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, ProcessRecord, conclude
 from faultbox.detect.timelines.writers import Writer
 from faultbox.model.endings import ProcessEnd
 from faultbox.model.findings import Confidence, Quote
@@ -26,45 +23,7 @@ from faultbox.model.pods import (
 )
 from faultbox.model.signals import CRASHES, SIGKILL, SIGNAL_NAMES
 
-OVER_ITS_LIMIT = CodedRule(
-    "pod-out-of-memory",
-    "rank-killed",
-    "Raise the container's `resources.limits.memory`, or use less. Loaders' workers and `/dev/shm` count towards it.",
-)
-DISRUPTED = CodedRule(
-    "pod-disrupted",
-    "interrupted",
-    "Checkpoint on SIGTERM, and resume. A PodDisruptionBudget, a higher priority and requests equal to limits each "
-    "make some evictions rarer.",
-)
-NOT_STARTED = CodedRule(
-    "pod-cannot-start", "missing-ranks", "Its peers wait for it. `kubectl describe pod` has the whole reason."
-)
-KILLED = CodedRule("pod-sigkill", "rank-killed", "Look at the pod's liveness probe, and in its machine's `dmesg`.")
-CRASHED = CodedRule(
-    "pod-crash", "rank-crashed", "Run again with PYTHONFAULTHANDLER=1, to see which native code failed."
-)
-
-MACHINE_LOST = CodedRule(
-    "pod-machine-lost",
-    "interrupted",
-    "`kubectl describe node` shows when the machine last answered. Look for a crash, a reclaimed spot machine or a "
-    "network fault there, and resume from a checkpoint.",
-)
-OUT_OF_TIME = CodedRule(
-    "pod-deadline",
-    "interrupted",
-    "Raise `activeDeadlineSeconds`, or checkpoint and resume. If the job should have ended by then, it may have hung.",
-)
-PROBE_FAILED = CodedRule(
-    "pod-probe-failed",
-    "interrupted",
-    "Give the probe more time than the job's longest pause, such as a save. If it has that, the job hung.",
-)
-EXITED = CodedRule(
-    "pod-exit-status", "user-exception", "Read the end of that pod's log, and any log that the job writes to a file."
-)
-
+DISRUPTED, NOT_STARTED, EXITED = "pod-disrupted", "pod-cannot-start", "pod-exit-status"
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
 _IN_THE_WAY = (
     *("FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedPrepareDynamicResources"),
@@ -87,7 +46,7 @@ def add_pods(pods: Mapping[str, Pod], last: JobLaunch, earlier: JobLaunch) -> No
             record.suffer(*exits)
             has_failed = True
         for failure in record.failures:
-            failure.outlived = failure.finding.rule == NOT_STARTED.id and pod.has_ended and pod.place in filled
+            failure.outlived = failure.finding.rule == NOT_STARTED and pod.has_ended and pod.place in filled
         # A script may hide its exit code, so Succeeded alone clears no pod, unless another Job came after.
         is_past = pod.owner in succeeded and (pod.phase != "Succeeded" or has_several_jobs)
         if record.failures:
@@ -128,20 +87,20 @@ class _PodJudge:
     def _ended_from_outside(self) -> Failure | None:
         pod = self._pod
         status = PodEvent(reason=pod.reason, message=pod.message)
-        words = f"{pod.reason}: {pod.message}"
         taken = next((one for one in (status, *pod.events) if one.takes_it_away), None)
         if pod.machine_is_lost and not (taken and pod.has_ended and pod.phase != DELETED):
-            return self._found(MACHINE_LOST, "medium", "was on a machine that stopped answering", pod.account)
+            return self._found("pod-machine-lost", "medium", "was on a machine that stopped answering", pod.account)
         if taken:
-            words = f"{taken.reason}: {taken.message}"
-            return self._found(DISRUPTED, "high", "was taken away by Kubernetes", words, reason=taken.reason)
+            return self._found(DISRUPTED, "high", "was taken away by Kubernetes", str(taken), reason=taken.reason)
         if pod.reason == PAST_DEADLINE:
-            return self._found(OUT_OF_TIME, "high", "was stopped at its deadline", words, reason=pod.reason)
+            return self._found("pod-deadline", "high", "was stopped at its deadline", str(status), reason=pod.reason)
         if pod.reason == SUSPENDED:
-            return self._found(DISRUPTED, "high", "was stopped, as its Job was suspended", words, reason=pod.reason)
+            return self._found(
+                DISRUPTED, "high", "was stopped, as its Job was suspended", str(status), reason=pod.reason
+            )
         if pod.phase == DELETED and (stop := next((one for one in pod.events if one.reason == "Killing"), None)):
             deed = "was evicted or deleted while it ran, and not by its Job"
-            return self._found(DISRUPTED, "medium", deed, f"{stop.reason}: {stop.message}")
+            return self._found(DISRUPTED, "medium", deed, str(stop))
         return None
 
     def _obstacle(self) -> Failure | None:
@@ -149,64 +108,50 @@ class _PodJudge:
         own = [one for one in pod.containers if not one.is_helper]
         has_run = any(one.ended and one.ended.reason in ("Error", "Completed", OUT_OF_MEMORY) for one in own)
         was_rejected = pod.phase == "Failed" and pod.reason and not has_run
-        if (
-            was_rejected
-            or pod.reason == "Unschedulable"
-            or any(one.waiting_for.startswith(CANNOT_START) for one in own)
-        ):
+        is_stuck = pod.reason == "Unschedulable" or any(one.waiting_for.startswith(CANNOT_START) for one in own)
+        if was_rejected or is_stuck:
             return self._found(NOT_STARTED, "high", "cannot start", pod.account)
         last = next((one for one in reversed(pod.events) if one.reason in (*_IN_THE_WAY, *_GOT_FURTHER)), None)
         if pod.phase == "Pending" and last and last.reason in _IN_THE_WAY:  # The kubelet keeps trying.
-            words = f"{last.reason}: {last.message}"
-            return self._found(NOT_STARTED, "medium", "cannot start", words, reason=last.reason)
+            return self._found(NOT_STARTED, "medium", "cannot start", str(last), reason=last.reason)
         return None
 
     def _of_container(self, container: Container) -> Iterator[Failure]:
         stops = self._stops(container)  # SIGKILL then only ends its grace period.
         if probe := next((one for one in stops if " probe" in one.message), None):
-            yield self._found(PROBE_FAILED, "high", "was stopped for failing a probe", probe.message, container)
+            yield self._found("pod-probe-failed", "high", "was stopped for failing a probe", probe.message, container)
         for ending in filter(None, (container.ended_before, container.ended)):
-            words, number = _words(container, ending), ending.exit_code - 128
+            found = partial(self._found, words=_words(container, ending), container=container)
+            number = ending.exit_code - 128
             if ending.reason == OUT_OF_MEMORY:
                 deed = "met its memory limit, and the kernel killed it or a process in it"
-                yield self._found(
-                    OVER_ITS_LIMIT, "high", deed, words, container, signal="SIGKILL", reason=OUT_OF_MEMORY
-                )
+                yield found("pod-out-of-memory", "high", deed, signal="SIGKILL", reason=OUT_OF_MEMORY)
             elif ending.reason in _NEVER_RAN:
-                yield self._found(NOT_STARTED, "high", "cannot start", words, container)
+                yield found(NOT_STARTED, "high", "cannot start")
             elif container.is_init and ending.exit_code and not container.is_helper and not stops:
-                yield self._found(NOT_STARTED, "high", "failed, so the pod cannot start", words, container)
+                yield found(NOT_STARTED, "high", "failed, so the pod cannot start")
             elif container.is_helper and ending is container.ended:
                 continue  # The kubelet ends a sidecar once the job's container has ended.
             elif ending.reason == "Error" and number == SIGKILL and not stops:
-                yield self._found(KILLED, "medium", "died of SIGKILL", words, container, signal="SIGKILL")
+                yield found("pod-sigkill", "medium", "died of SIGKILL", signal="SIGKILL")
             elif ending.reason == "Error" and number in CRASHES:
-                name = SIGNAL_NAMES[number]
-                yield self._found(CRASHED, "medium", f"died of {name}", words, container, signal=name)
+                yield found("pod-crash", "medium", f"died of {SIGNAL_NAMES[number]}", signal=SIGNAL_NAMES[number])
 
     def _stops(self, container: Container) -> list[PodEvent]:
         others = {one.name for one in self._pod.containers} - {container.name}
-        killings = (one for one in self._pod.events if one.reason == "Killing")
-        return [
-            one for one in killings if container.name in one.message.split() or others.isdisjoint(one.message.split())
-        ]
+        killings = ((one, one.message.split()) for one in self._pod.events if one.reason == "Killing")
+        return [one for one, words in killings if container.name in words or others.isdisjoint(words)]
 
     def _found(
-        self,
-        rule: CodedRule,
-        confidence: Confidence,
-        deed: str,
-        words: str,
-        container: Container | None = None,
-        **facts: Any,
+        self, rule: str, confidence: Confidence, deed: str, words: str, container: Container | None = None, **facts: Any
     ) -> Failure:
         pod = self._pod
         who = f"Container {container.name} of pod" if container and len(pod.containers) > 1 else "Pod"
-        culprit = ProcessRecord(Writer(None if rule.kind == DISRUPTED.kind else pod.rank, host=pod.name))
-        summary, quote = f"{who} {pod.name} {deed}.", Quote(self._file, 0, words)
-        found = conclude(rule, confidence, summary, culprits=[culprit], evidence=[quote], **facts)
-        if rule is EXITED:  # It is the cause only where nothing else says why the job failed.
-            found.nature, found.severity = "ended", "hint"
+        quotes, culprits = [Quote(self._file, 0, words)], [ProcessRecord(Writer(host=pod.name))]
+        found = conclude(rule, confidence, f"{who} {pod.name} {deed}.", quotes, culprits, **facts)
+        found.finding.ranks = [] if pod.rank is None or found.kind.is_a_request else [pod.rank]
+        if rule == EXITED:  # It is the cause only where nothing else says why the job failed.
+            found.nature = "ended"
         return found
 
 

@@ -10,18 +10,10 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from faultbox.detect.job.conclusions import conclude, few, named
-from faultbox.detect.job.failures import Failure
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
-from faultbox.detect.rules.coded import CodedRule
+from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
 from faultbox.detect.state.dumps import Call, Group, Signature
-
-LATE = CodedRule(
-    "dump-late-arrivals",
-    "straggler",
-    "Profile that rank against a peer. Look at its data loading, its share of the CPU, and its GPU's clocks.",
-)
+from faultbox.model.findings import Confidence
+from faultbox.plumbing.grouping import grouped
 
 MIN_DELAY_SECONDS = 0.2  # A busy machine delays any rank by less.
 MIN_LATE_STEPS = 4  # Fewer may be chance.
@@ -63,12 +55,8 @@ def _meetings(group: Group, members: list[Member]) -> list[Meeting]:
         return []
     last = min(member.reached[group] for member in records)
     first = max(last - _RECENT_CALLS, *(min(calls) for calls in records.values()))
-    return [
-        meeting
-        for number in range(first, last + 1)
-        if len(meeting := {member: calls[number] for member, calls in records.items() if number in calls})
-        == len(records)
-    ]
+    shared = (number for number in range(first, last + 1) if all(number in calls for calls in records.values()))
+    return [{member: calls[number] for member, calls in records.items()} for number in shared]
 
 
 def _spread(meeting: Meeting) -> float:
@@ -78,13 +66,10 @@ def _spread(meeting: Meeting) -> float:
 
 def _clock_offsets(meetings: list[Meeting]) -> dict[Member, float]:
     """How far each rank's clock is ahead of the first's. With no node records, each rank may have its own."""
-    hosts: dict[object, list[Member]] = defaultdict(list)
-    for member in meetings[0]:
-        hosts[member.machine or member].append(member)
-    reference, *others = hosts.values()
+    reference, *others = grouped((member.machine or member, member) for member in meetings[0]).values()
     offsets = dict.fromkeys(reference, 0.0)
     for members in others:
-        offsets.update(dict.fromkeys(members, _offset(meetings, reference, members)))
+        offsets |= dict.fromkeys(members, _offset(meetings, reference, members))
     return offsets
 
 
@@ -136,7 +121,7 @@ def _habit(member: Member, delays: list[Delay], kept_waiting: set[int]) -> list[
 def _passed_on(calls: list[Call], index: int, kept_waiting: set[int]) -> bool:
     """Whether, since its last call in this group, the rank was itself kept waiting in another."""
     for earlier in reversed(calls[max(0, index - _RECENT_CALLS) : index]):
-        if earlier.signature.group == calls[index].signature.group:
+        if earlier.group == calls[index].group:
             break
         if id(earlier) in kept_waiting:
             return True
@@ -161,17 +146,9 @@ def _report(job: JobLaunch, habits: dict[Member, list[Delay]]) -> Failure:
     op = Counter(delay.call.signature.function for delay in delays).most_common(1)[0][0]
     # In a pipeline a stage may be late because an earlier one was, or by design.
     in_pipeline = any(call.signature.peer is not None for member in habits for call in member.calls)
-    return conclude(
-        LATE,
-        "low" if in_pipeline else "medium",
-        f"{named(habits)} reached {op} about {seconds:.2f} s after the others, in {len(delays)} steps.",
-        culprits=habits,
-        waiting=job.groups[delays[-1].call.signature.group],
-        evidence=[
-            member.quote_call(delay.call, f"came {delay.seconds:.2f} s late to")
-            for member in few(habits)
-            for delay in habits[member][-2:]
-        ],
-        op=op,
-        delay_seconds=round(seconds, 2),
-    )
+    confidence: Confidence = "low" if in_pipeline else "medium"
+    summary = f"{named(habits)} reached {op} about {seconds:.2f} s after the others, in {len(delays)} steps."
+    latest = [(member, *delay) for member in few(habits) for delay in habits[member][-2:]]
+    quotes = [member.quote_call(call, f"came {late:.2f} s late to") for member, call, late in latest]
+    waiting, seconds = job.groups[delays[-1].call.group], round(seconds, 2)
+    return conclude("dump-late-arrivals", confidence, summary, quotes, habits, waiting, op=op, delay_seconds=seconds)

@@ -1,18 +1,16 @@
 """Who waits for whom. Most ranks in a hang wait for one that is itself waiting; the cause is at the chain's end."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from faultbox.detect.job.launch import JobLaunch
-from faultbox.detect.job.processes import Member
+from faultbox.detect.job import JobLaunch, Member
 from faultbox.detect.state.dumps import Call, Group
+from faultbox.model.findings import Quote
 from faultbox.model.signals import SIGABRT
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
+from faultbox.plumbing.grouping import grouped
 
 
 class Wait(NamedTuple):
@@ -21,6 +19,10 @@ class Wait(NamedTuple):
     call: Call  # As the first of the waiters recorded it.
     waiters: list[Member]
     absent: list[Member]
+
+    @property
+    def quote(self) -> Quote:
+        return self.waiters[0].quote_call(self.call, "waited in")
 
 
 class Waits:
@@ -34,23 +36,13 @@ class Waits:
             for wait in (*self._collectives(group, members), *self._transfers(group, members))
             if group not in out_of_step or wait.absent[0].reached.get(group, 0) < out_of_step[group]
         ]
-        self._entangled = {
-            member
-            for member, calls in self._open.items()
-            if any(call.sequence >= out_of_step.get(call.signature.group, math.inf) for call in calls)
-        }
-
-    @cached_property
-    def awaited(self) -> dict[Member, list[Wait]]:
-        """The calls that each rank has kept others waiting in."""
-        return _index((member, wait) for wait in self.all for member in wait.absent)
-
-    @cached_property
-    def waiting(self) -> dict[Member, list[Wait]]:
-        return _index((member, wait) for wait in self.all for member in wait.waiters)
+        # The calls that each rank has kept others waiting in, and those that it waits in.
+        self.awaited = grouped((member, wait) for wait in self.all for member in wait.absent)
+        self.waiting = grouped((member, wait) for wait in self.all for member in wait.waiters)
 
     def is_waiting(self, member: Member) -> bool:
-        if member in self._entangled or member.pending or member.blocked_at:
+        is_entangled = any(call.sequence >= self.out_of_step.get(call.group, math.inf) for call in self._open[member])
+        if is_entangled or member.pending or member.blocked_at:
             return True
         if not member.dumps and member.sighting and member.sighting.timed_out:
             return True
@@ -74,14 +66,12 @@ class Waits:
 
     def _collectives(self, group: Group, members: list[Member]) -> list[Wait]:
         inside = [
-            member
-            for member in members
-            if any(call.signature.group == group and call.signature.peer is None for call in self._open[member])
+            one for one in members for call in self._open[one] if (call.group, call.signature.peer) == (group, None)
         ]
-        behind = _index((member.reached.get(group, 0), member) for member in members)
+        behind = grouped((member.reached.get(group, 0), member) for member in members)
         waits = []
         for reached, absent in sorted(behind.items()):
-            if waiters := [member for member in inside if member.reached[group] > reached]:
+            if waiters := [member for member in dict.fromkeys(inside) if member.reached[group] > reached]:
                 calls = waiters[0].collectives[group]
                 stuck = next((call for call in calls.values() if call.pending), calls[waiters[0].reached[group]])
                 waits.append(Wait(calls.get(reached + 1, stuck) if reached else stuck, waiters, absent))
@@ -93,8 +83,7 @@ class Waits:
             (member, call, members[call.signature.peer])
             for member in members
             for call in member.pending
-            if call.signature.group == group and call.signature.peer in range(len(members))
-            if call.signature.peer is not None
+            if call.group == group and call.signature.peer is not None and 0 <= call.signature.peer < len(members)
         ]
         counts = Counter((member, call.signature.op, peer) for member, call, peer in posted)
         waits = {}
@@ -113,10 +102,3 @@ def counterpart(op: str) -> str:
 def _open_calls(member: Member) -> list[Call]:
     """The calls that it may be stuck in. One that failed can look finished, but it is then the last."""
     return [] if member.exit_code == 0 else member.pending + member.calls[-1:]
-
-
-def _index(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
-    index = defaultdict(list)
-    for key, value in pairs:
-        index[key].append(value)
-    return dict(index)

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from faultbox.detect.records.folding import shape_of
 from faultbox.detect.timelines.log import Log, Remark
 from faultbox.detect.timelines.tracebacks import HEADER, Tracebacks
 from faultbox.detect.timelines.writers import RANK_IN_WORDS, Writers, pid_of
@@ -21,6 +20,7 @@ END = 1 << 62
 
 _COUNTER = re.compile(r"(?<![\d/.])(\d{1,9}) ?/ ?(\d{1,9})(?![\d/.])")
 _BAR = re.compile(r"\d(?:it/s|s/it)\b")
+_NO_MORE_WORK = re.compile(rf" = |{_BAR.pattern}")  # A summary of metrics, or a bar that is drawn once more.
 _COMPLAINT = re.compile(r'Error|ERROR|Exception|File "')
 _TROUBLE = re.compile(r"(?i)error|exception|warn|fail|time.?out|shut|terminat|\b[EW]\d{3,4} |File \"")
 _NO_WORK = re.compile(rf"{_COMPLAINT.pattern}|Loading|Fetching|Downloading")
@@ -38,11 +38,8 @@ class Course:
         lines = {mark.line.order: mark for mark in self._log.marks("steps") if not _NO_WORK.search(mark.line.text)}
         steps: list[Remark] = []
         for mark in lines.values():
-            if not (
-                steps
-                and _BAR.search(mark.line.text)
-                and counter_in(mark.line.text) == counter_in(steps[-1].line.text) is not None
-            ):
+            counter = counter_in(mark.line.text) if steps and _BAR.search(mark.line.text) else None
+            if counter is None or counter != counter_in(steps[-1].line.text):
                 steps.append(mark)
         return steps
 
@@ -51,10 +48,8 @@ class Course:
 
     def begins_anew(self, begin: int, end: int) -> bool:
         """Whether the job was started, or got to work again, in between."""
-        return bool(
-            between(self._log.marks("starts"), begin, end, 1)
-            or self.steps_between(begin, end)[STEPS_OF_ALL_RANKS - 1 :]
-        )
+        starts = between(self._log.marks("starts"), begin, end, 1)
+        return bool(starts) or len(self.steps_between(begin, end)) >= STEPS_OF_ALL_RANKS
 
     def last_steps(self) -> list[Remark]:
         """Each writer's last, before each failure and at the end."""
@@ -95,12 +90,8 @@ class Course:
     def _runs_on_after(self, position: int) -> bool:
         """For a job that prints no steps: its clock goes on, with news. One that hangs only repeats itself."""
         first = self._log.order_at(position) + 1
-        later = [
-            line
-            for line in self._log.in_order[first : first + _NEWS_REACH]
-            if line.time and not _TROUBLE.search(line.raw)
-        ]
-        seconds = {line.time[:10]: shape_of(line.text.encode(errors="replace")) for line in later}
+        later = self._log.in_order[first : first + _NEWS_REACH]
+        seconds = {line.time[:10]: line.shape for line in later if line.time and not _TROUBLE.search(line.raw)}
         return len(seconds) >= _NEWS_SECONDS and len(set(seconds.values())) >= _NEWS_SHAPES
 
     @cached_property
@@ -111,9 +102,8 @@ class Course:
 
     def _is_survived(self, offset: int) -> bool:
         position = self._log.position(offset)
-        return len(self.steps_between(position, self.next_failure(position))) >= STEPS_TO_RECOVER or self.is_outlived(
-            offset
-        )
+        steps = self.steps_between(position, self.next_failure(position))
+        return len(steps) >= STEPS_TO_RECOVER or self.is_outlived(offset)
 
     def fails_after(self, position: int) -> bool:
         return self._last_failure > position
@@ -150,18 +140,14 @@ class Course:
         """None if no launcher says."""
         if any(mark.position > since for mark in self._log.marks("succeeds")):
             return True
-        ended = {
-            pid_of(mark) for mark, how in self._who.exits if mark.position > since and how.keys() == {"source", "pid"}
-        }
+        ended = {pid_of(one) for one, how in self._who.exits if one.position > since and set(how) == {"source", "pid"}}
         started = {pid_of(mark) for mark, _ in self._who.joins if mark.position > since} - {None}
         return len(ended) >= max(len(started), self._who.world_size or 0) if ended else None
 
     def ends_with_its_work_done(self, since: int) -> bool:
         if not self.work_done or (done := self.work_done[-1].position) < since:
             return False
-        more = [
-            step for step in self.steps_between(done) if " = " not in step.line.text and not _BAR.search(step.line.text)
-        ]
+        more = [step for step in self.steps_between(done) if not _NO_MORE_WORK.search(step.line.text)]
         begun = [mark for mark in self._log.marks("begins") if mark.position > done and self.ends_at(mark.position)]
         return not begun and len(more) < STEPS_TO_RECOVER and not (self.steps_between(done) and self._stops_short(END))
 

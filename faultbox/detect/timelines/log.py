@@ -43,25 +43,22 @@ class Log:
         self._starts = [0, *accumulate(map(len, pieces))]
         self._timeline_starts = [self._starts[index] for index in (0, *accumulate(map(len, timelines)))]
         self.letters = letters_of(self.text)
-        self._marks: dict[Saying, list[Remark]] = {}
+        self._marks: dict[tuple[Saying, ...], list[Remark]] = {}
 
     @cached_property
     def dialects(self) -> list[Dialect]:
         raw = "\n".join(line.raw for line in self.lines).lower()
-        return [
-            dialect for dialect in dialects().values() if not dialect.signs or any(map(raw.__contains__, dialect.signs))
-        ]
+        return [one for one in dialects().values() if not one.signs or any(map(raw.__contains__, one.signs))]
 
     def matches(self, pattern: Pattern) -> Iterator[re.Match[str]]:
-        if any(letters_of(keyword) in self.letters for keyword in pattern.keywords):
-            yield from islice(pattern.finditer(self.text), MAX_MATCHES)
+        return islice(pattern.compiled.finditer(self.text) if pattern.may_match(self.letters) else (), MAX_MATCHES)
 
-    def marks(self, saying: Saying) -> list[Remark]:
+    def marks(self, *sayings: Saying) -> list[Remark]:
         """Oldest first."""
-        if saying not in self._marks:
-            found = (self.mark(match) for pattern in patterns_for(saying) for match in self.matches(pattern))
-            self._marks[saying] = sorted(found, key=lambda mark: mark.position)
-        return self._marks[saying]
+        if sayings not in self._marks:
+            matches = (match for one in sayings for pattern in patterns_for(one) for match in self.matches(pattern))
+            self._marks[sayings] = sorted(map(self.mark, matches), key=lambda mark: mark.position)
+        return self._marks[sayings]
 
     def mark(self, match: re.Match[str]) -> Remark:
         groups = {name: text for name, text in match.groupdict().items() if text}

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from typing import Literal, NamedTuple
 
-from faultbox.detect.frames import Frame, frames_in, users_frame
+from faultbox.detect.stacks import Frame, Stack, frames_in, own_frame, users_frame
 from faultbox.detect.timelines.log import Log
 
 HEADER = "Traceback (most recent call last)"
@@ -47,11 +47,8 @@ class Tracebacks:
                 chains[-1].append(header)
             else:
                 chains.append([header])
-        self.all = [
-            Traceback(header.start(), chain[0].start(), outcome)
-            for chain, outcome in zip(chains, map(self._outcome, chains), strict=True)
-            for header in chain
-        ]
+        outcomes = zip(chains, map(self._outcome, chains), strict=True)
+        self.all = [Traceback(one.start(), chain[0].start(), outcome) for chain, outcome in outcomes for one in chain]
 
     def before(self, offset: int) -> Traceback | None:
         """That process's last to start before `offset`, if it is near enough to be what the text there belongs to."""
@@ -64,16 +61,19 @@ class Tracebacks:
         return self._log.before(offset, min(REACH, offset - traceback.chain_start if traceback else REACH))
 
     def is_of_a_thread(self, offset: int) -> bool:
-        traceback = self.before(offset)
-        return (
-            traceback is not None and "in _bootstrap_inner" in self._log.text[traceback.start : traceback.start + LEAD]
-        )
+        own = self.before(offset)
+        return own is not None and "in _bootstrap_inner" in self._log.text[own.start : own.start + LEAD]
+
+    def stack_at(self, offset: int) -> Stack | None:
+        """The frames that lead up to the exception at `offset`."""
+        text = self.frames_before(offset).rpartition(HEADER)[2]
+        if self.outcome_at(offset) is None or not (frames := frames_in(text)):
+            return None
+        file, line, _ = own_frame(frames)
+        return Stack(frames, self._log.quote(offset - len(text) + text.rfind(f'File "{file}", line {line}')))
 
     def users_frame(self, offset: int) -> Frame | None:
-        """The innermost line of the job's own code, on the way to the exception at `offset`."""
-        if self.outcome_at(offset) is None:
-            return None
-        return users_frame(frames_in(self.frames_before(offset).rpartition(HEADER)[2])[::-1])
+        return users_frame(stack.frames) if (stack := self.stack_at(offset)) else None
 
     def outcome_at(self, offset: int) -> Outcome | None:
         """What became of the exception at `offset`. None if no frames lead up to it."""
@@ -108,9 +108,6 @@ class Tracebacks:
 
     def _is_introduced_as_caught(self, start: int) -> bool:
         index = bisect_right(self._catching, start) - 1
-        lead = (
-            self._log.before(start, start - self._catching[index])
-            if index >= 0 and start - self._catching[index] <= LEAD
-            else ""
-        )
+        distance = start - self._catching[index] if index >= 0 else 0
+        lead = self._log.before(start, distance) if distance <= LEAD else ""
         return bool(lead) and lead.count("\n") <= 1 + lead.endswith(">\n")

@@ -23,6 +23,7 @@ _NODE_FOLDER = re.compile(r"(?:^|/)node(0|[1-9]\d{0,5})/[^/]+$")
 _TORCHRUN_LOG_DIR = re.compile(r"attempt_\d+/(\d{1,9})/(?:std(?:out|err)\.log|error\.json)$")
 
 Clues = dict[str, Any]  # By the names of the dialects' groups.
+_NAMES = ("source", "host", "tasks")  # The other clues are numbers.
 
 
 class Writer(NamedTuple):
@@ -51,13 +52,9 @@ class Writers:
     def __init__(self, log: Log, tracebacks: Tracebacks, owner: Writer, node: Node | None) -> None:
         self._log, self._tracebacks, self.owner = log, tracebacks, owner
         self.joins = [(mark, self.clues_at(mark.offset) | _typed(mark.groups)) for mark in log.marks("joins")]
-        self.exits: list[tuple[Remark, Clues]] = [
-            (mark, {"source": mark.line.origin.source} | _typed(mark.groups)) for mark in log.marks("exits")
-        ]
+        self.exits = [(one, _typed({"source": one.line.origin.source} | one.groups)) for one in log.marks("exits")]
         self._quoting = sorted(log.marks("quotes"), key=lambda mark: mark.offset)
-        self._recorded = (
-            [{"rank": r.rank, "local_rank": r.local_rank, "pid": r.pid} for r in node.ranks] if node else []
-        )
+        self._recorded = node.ranks if node else []
         self._tables: dict[tuple[str, ...], dict[tuple[Any, ...], Any]] = {}
 
     @cached_property
@@ -66,11 +63,10 @@ class Writers:
 
     def world_size_between(self, begin: int, end: int) -> int | None:
         """A group of the job may be smaller, so it is the largest that anything reports."""
-        said = (one for mark, one in self.joins if begin <= mark.position < end)
-        return (
-            max((max(one.get("world", 0), one.get("size", 0), one.get("peers", -1) + 1) for one in said), default=0)
-            or None
+        sizes = (
+            max(clues.get("world", 0), least_size(clues)) for mark, clues in self.joins if begin <= mark.position < end
         )
+        return max(sizes, default=0) or None
 
     def clues_at(self, offset: int) -> Clues:
         origin = self._log.line_at(offset).origin
@@ -147,7 +143,7 @@ class Writers:
     @cached_property
     def _known(self) -> list[Clues]:
         if self._recorded:
-            return [{"source": "", **clues} for clues in self._recorded]
+            return [{"source": "", "rank": r.rank, "local_rank": r.local_rank, "pid": r.pid} for r in self._recorded]
         known = [clues for _, clues in (*self.exits, *self.joins) if "size" not in clues]
         tasks = [{"task": task, "host": one["host"]} for one in known for task in rank_list(one.get("tasks", ""))]
         return [*known, *tasks, *self._ranks_in_the_world_communicator()]
@@ -177,9 +173,8 @@ class Writers:
         traceback = self._tracebacks.before(offset)
         if traceback is None or self._log.text.count("Error: ", traceback.start, offset) > 1:
             return {}
-        clues = (
-            self.clues_at(traceback.start) if "exception" in self._log.line_before(traceback.start, TAG_REACH) else {}
-        )
+        is_logged = "exception" in self._log.line_before(traceback.start, TAG_REACH)
+        clues = self.clues_at(traceback.start) if is_logged else {}
         return {name: clues[name] for name in ("rank", "spawned") if name in clues}
 
     def _quoted_at(self, offset: int) -> Clues:
@@ -194,16 +189,17 @@ class Writers:
         return _typed(self._quoting[index].groups) if is_inside and "=" * 20 not in between else {}
 
 
+def least_size(join: Clues) -> int:
+    return int(max(join.get("size", 0), join.get("peers", -1) + 1))
+
+
 def pid_of(mark: Remark) -> tuple[str, int] | None:
     return (mark.line.origin.source, int(mark.groups["pid"])) if "pid" in mark.groups else None
 
 
 def _typed(groups: Mapping[str, str | None]) -> Clues:
-    return {
-        name: text if name in ("host", "tasks") else int(text.replace("\n", ""))
-        for name, text in groups.items()
-        if text
-    }
+    found = {name: text for name, text in groups.items() if text or name == "source"}
+    return found | {name: int(text.replace("\n", "")) for name, text in found.items() if text and name not in _NAMES}
 
 
 def first_known(*guesses: Any) -> Any:

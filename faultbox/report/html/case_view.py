@@ -8,7 +8,7 @@ from pathlib import Path
 from faultbox.bundle.records import Injection, Result
 from faultbox.bundle.store import Bundle
 from faultbox.detect.inputs import STDIN, Inputs, gather
-from faultbox.detect.job.from_records import Assembler
+from faultbox.detect.job.from_records import recorded_jobs
 from faultbox.detect.job.launch import JobLaunch
 from faultbox.detect.requeues import by_requeue
 from faultbox.model.findings import Account, Finding, Quote
@@ -66,8 +66,7 @@ def case_of_paths(
     case = CaseView(id, findings[:MAX_FINDINGS], len(findings[MAX_FINDINGS:]), injections=list(injections))
     with ExitStack() as cleanup, suppress(InputError):
         inputs = gather(paths, cleanup)
-        latest = by_requeue(inputs)[-1]  # As the answer is.
-        launches = Assembler(inputs.label).jobs(latest.nodes, latest.dumps)
+        launches = recorded_jobs(by_requeue(inputs)[-1])  # The latest, as the answer is.
         if inputs.logs and not inputs.nodes:  # Dumps that no finding cites may have been set aside as another job's.
             launches = [attempts for attempts in launches if _findings_about(attempts, case.findings)]
         for attempts in launches[:MAX_LAUNCHES]:
