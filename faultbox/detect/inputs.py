@@ -94,7 +94,7 @@ def _is_dump(path: Path) -> bool:
 def _unpacked(archive: Path, cleanup: ExitStack) -> Path:
     import tempfile
 
-    from faultbox.detect.unpack import unpack
+    from faultbox.plumbing.unpack import unpack
 
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="faultbox-")))
     unpack(archive, folder)

@@ -197,12 +197,11 @@ def _failure(events: list[Event], shared: dict[str, object], fate: Fate, job: Jo
     if not ranks and culprit.local_rank is not None:
         facts["local_ranks"] = [culprit.local_rank]
     summary = fill(rule.explanation, facts)
-    if not rule.aftermath and (frame := job.tracebacks.users_frame(first.offset)):
-        facts.setdefault("location", str(frame))
     if last := first.raised_as:  # A library often adds what it was about, such as a host, only as it raises again.
         summary += f" It was raised again as {last.facts.get('exception', 'an error')}: {last.facts.get('message', '')}"
-        if frame := job.tracebacks.users_frame(last.offset):
-            facts.setdefault("location", str(frame))
+    for event in filter(None, [None if rule.aftermath else first, last]):
+        if (stack := job.tracebacks.stack_at(event.offset)) and not stack.place.in_library:
+            facts.setdefault("location", str(stack.place))
     finding = Finding(
         kind=rule.kind,
         confidence=rule.confidence,

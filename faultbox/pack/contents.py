@@ -13,10 +13,10 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from faultbox.detect.state.dumps import is_dump, read_dump
-from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.compressed import CODECS, open_plain
 from faultbox.plumbing.errors import InputError
 from faultbox.plumbing.files import pretty_json
+from faultbox.plumbing.unpickle import load_plain
 from faultbox.privacy.documents import Change, changed
 from faultbox.privacy.search import overlapping, whole_lines
 

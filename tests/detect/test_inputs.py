@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from faultbox import detect
-from faultbox.detect import unpack
-from faultbox.plumbing import compressed
+from faultbox.plumbing import compressed, unpack
 from faultbox.plumbing.errors import InputError
 from tests.conftest import ROOT
 from tests.detect.logs.samples import OUT_OF_MEMORY, STEPS, traceback

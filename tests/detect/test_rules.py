@@ -1,5 +1,8 @@
 """The built-in rules, and the user's."""
 
+import ast
+import importlib
+import inspect
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,7 +12,7 @@ import pytest
 from faultbox.detect import load_rules
 from faultbox.detect.rules import checks
 from faultbox.detect.rules.pattern import Pattern
-from faultbox.detect.rules.ruleset import BUILTIN
+from faultbox.detect.rules.ruleset import BUILTIN, coded_rules
 from faultbox.model.kinds import KINDS
 from faultbox.plumbing.errors import InputError
 from tests.detect.logs.samples import OUT_OF_MEMORY, timeout, traceback
@@ -45,6 +48,13 @@ def test_every_builtin_rule_changes_some_result():
     assert {result.rule for result in checks.coverage([], load_rules()) if not result.examples} == set(
         load_rules().coded
     )
+
+
+def test_each_coded_rule_is_in_the_module_that_its_table_names():
+    for rule_id, (rule, module) in coded_rules().items():
+        tree = ast.parse(inspect.getsource(importlib.import_module(module)))
+        assert rule_id in {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+        assert rule.kind in KINDS
 
 
 def test_a_coded_rule_is_listed_shown_disabled_and_covered(faultbox, rule_file):

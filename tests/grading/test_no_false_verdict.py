@@ -9,8 +9,8 @@ import tarfile
 
 import pytest
 
-from faultbox.detect import unpack
 from faultbox.node.collect.activity import Helpers
+from faultbox.plumbing import unpack
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND, ROOT
 from tests.detect.logs.samples import OUT_OF_MEMORY

@@ -7,7 +7,7 @@ before had connected over the same interfaces.
 from collections.abc import Sequence
 
 from faultbox.detect.job import Failure, JobLaunch
-from faultbox.detect.rules.coded import coded_rules
+from faultbox.detect.rules.ruleset import coded_rules
 
 _SUMMARY = (
     "After the restart, a rank dialled an address on which nothing listens any more. torchrun keeps one store for all "

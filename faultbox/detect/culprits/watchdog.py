@@ -17,9 +17,7 @@ from faultbox.detect.timelines.job_log import JobLog
 from faultbox.model.findings import Quote
 from faultbox.plumbing.text import numbered
 
-KEYWORDS = frozenset(
-    {"last enqueued", "stack trace of the failed collective", "[tc][rank=", "following async exception"}
-)
+KEYWORDS = frozenset({"last enqueued", "stack trace of the failed", "[tc][rank=", "following async exception"})
 WORLD_THAT_SHOWS_ITSELF = 16  # So many ranks in a row, but for one, are a whole job.
 _FEW_CALLS, _DRIFT = 2, 0.01  # Counts that lie further apart than both are those of different groups.
 _RETHROW_REACH = 40  # Characters, from the words with which a watchdog repeats a timeout.
@@ -161,9 +159,8 @@ def _went_on(job: JobLaunch, waiting: list[Sighting], seen: Sequence[Sighting]) 
     """A barrier holds up its caller. So a rank that has enqueued later calls made another in its place."""
     busy = [one for one in seen if not (one.op or one.is_idle) and one.group == waiting[0].group]
     ahead = [one for one in busy if one.sequence > waiting[0].sequence]
-    if not 0 < len(ahead) < len(waiting) or not all(
-        one.stack and one.stack[0].function == "barrier" for one in waiting
-    ):
+    in_a_barrier = all(one.stack and one.stack[0].function == "barrier" for one in waiting)
+    if not (in_a_barrier and 0 < len(ahead) < len(waiting)):
         return None
     summary = f"{_named(ahead)} went on to later calls, without the barrier in which the others timed out."
     return _compared(job, "watchdog-never-joined", summary, ahead, waiting, op="barrier")
@@ -213,14 +210,12 @@ def _named(sightings: Iterable[Sighting]) -> str:
     return numbered("Rank", (one.rank for one in sightings))
 
 
-def _compared(
-    job: JobLaunch, rule: str, words: str, odd: list[Sighting], rest: list[Sighting], **facts: Any
-) -> Failure:
+def _compared(job: JobLaunch, rule: str, text: str, odd: list[Sighting], rest: list[Sighting], **facts: Any) -> Failure:
     """A log may lack some ranks' lines, so this is never of high confidence. It dates from the first complaint."""
     culprits, waiting = ([job.members[one.rank] for one in side] for side in (odd, rest))
     quotes = [one.quote for one in (*odd[:2], *rest[:MAX_QUOTES]) if one.quote.text]
     facts = {"op": rest[0].op, "sequence": rest[0].sequence or None} | facts
-    found = conclude(rule, "medium", words, quotes, culprits, waiting, **facts)
+    found = conclude(rule, "medium", text, quotes, culprits, waiting, **facts)
     complaints = (one.moment for member in (*culprits, *waiting) for one in member.fatal if one.moment)
     found.moment = min(complaints, key=lambda moment: moment[:2], default=None)
     return found

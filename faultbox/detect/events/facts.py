@@ -15,6 +15,7 @@ _SIGNAL_WORDS = {
 }  # fmt: skip
 _OPS = {
     "allreduce": "all_reduce",
+    "allreducebarrier": "barrier",
     "allreducecoalesced": "all_reduce_coalesced",
     "allgather": "all_gather",
     "allgatherbase": "all_gather_into_tensor",
@@ -31,6 +32,10 @@ def facts_of(match: re.Match[str]) -> dict[str, Any]:
     return {name: _value(name, text[:MAX_LENGTH]) for name, text in match.groupdict().items() if text}
 
 
+def op_named(text: str) -> str:
+    return _OPS.get(text.lower().replace("_", "")) or text.lower().removesuffix("_oop").lstrip("_")
+
+
 def rank_list(text: object) -> list[int]:
     """The ranks in `1, 3-5`, `2 and rank 7` or `2: [layer4]`."""
     ranks: set[int] = set()
@@ -45,5 +50,5 @@ def _value(name: str, text: str) -> Any:
         number = abs(int(text)) % 128 if re.fullmatch(r"-?[0-9]{1,3}", text) else _SIGNAL_WORDS.get(text.lower(), 0)
         return SIGNAL_NAMES.get(number, text)
     if name == "op":
-        return _OPS.get(text.lower().replace("_", ""), text.lower())
+        return op_named(text)
     return int(text) if re.fullmatch(r"-?(?:0|[1-9][0-9]{0,17})", text) else text

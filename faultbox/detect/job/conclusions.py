@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from faultbox.detect.job.failures import Failure
 from faultbox.detect.job.processes import Machine, Member, ProcessRecord
-from faultbox.detect.rules.coded import coded_rules
 from faultbox.detect.rules.rule import Basis
+from faultbox.detect.rules.ruleset import coded_rules
 from faultbox.model.findings import Confidence, Finding, Quote
 from faultbox.plumbing.text import numbered
 

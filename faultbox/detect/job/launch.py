@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from faultbox.detect.job.calls import Group
 from faultbox.detect.job.failures import Failure
 from faultbox.detect.job.processes import Machine, Member, ProcessRecord
 from faultbox.detect.ras.report import RasReport
@@ -13,9 +13,6 @@ from faultbox.detect.timelines.course import counter_in
 from faultbox.detect.timelines.writers import Writer
 from faultbox.model import endings
 from faultbox.plumbing.grouping import grouped
-
-if TYPE_CHECKING:
-    from faultbox.detect.state.dumps import Group
 
 
 @dataclass(eq=False)
@@ -87,7 +84,7 @@ class JobLaunch:
         return grouped((member.process.pid, member) for member in self.members.values() if member.process)
 
     @cached_property
-    def groups(self) -> "dict[Group, list[Member]]":
+    def groups(self) -> dict[Group, list[Member]]:
         """Each group's members. Those of a Gloo subgroup are known only once they have made a call in it."""
         used = {rank: {call.signature.group for call in member.calls} for rank, member in self.members.items()}
         callers = grouped((group, rank) for rank, own in used.items() for group in own)
@@ -98,7 +95,7 @@ class JobLaunch:
         return groups
 
     @cached_property
-    def furthest_pending(self) -> "Counter[Group]":
+    def furthest_pending(self) -> Counter[Group]:
         """In each group, the highest number that any member's oldest unfinished collective has."""
         furthest: Counter[Group] = Counter()
         for member in self.members.values():
@@ -106,7 +103,7 @@ class JobLaunch:
                 furthest[group] = max(furthest[group], oldest.sequence if oldest.signature.peer is None else 0)
         return furthest
 
-    def knows_members(self, group: "Group") -> bool:
+    def knows_members(self, group: Group) -> bool:
         return group.is_world or group.name in self.listed_groups
 
     @cached_property

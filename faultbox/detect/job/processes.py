@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from faultbox.detect.job.calls import Call, Group
 from faultbox.detect.job.failures import Failure
 from faultbox.detect.ras.report import RasReport
 from faultbox.detect.stacks import Stack
@@ -15,11 +16,10 @@ from faultbox.model.findings import Quote
 from faultbox.model.kinds import ENDS, OWN
 from faultbox.model.signals import ASKED_TO_STOP
 
-if TYPE_CHECKING:  # A plain log need not wait for the readers of dumps.
+if TYPE_CHECKING:
     from faultbox.detect.culprits.call_traces import TracedCall
     from faultbox.detect.culprits.watchdog import Sighting
     from faultbox.detect.last_lines import LastLine
-    from faultbox.detect.state.dumps import Call, Group
 
 
 @dataclass(eq=False)
@@ -105,7 +105,7 @@ class Member(ProcessRecord):
 
     machine: Machine | None = None
     process: Rank | None = None  # As its node saw it.
-    calls: "list[Call]" = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     dumps: dict[str, str] = field(default_factory=dict)  # File names by backend, and "" for a dump with no calls.
     dump_unreadable: bool = False
     stack: Stack | None = None
@@ -116,7 +116,7 @@ class Member(ProcessRecord):
         return self.who.rank
 
     @cached_property
-    def collectives(self) -> "dict[Group, dict[int, Call]]":
+    def collectives(self) -> dict[Group, dict[int, Call]]:
         """By group and sequence number."""
         groups: dict[Group, dict[int, Call]] = defaultdict(dict)
         for call in self.calls:
@@ -124,15 +124,15 @@ class Member(ProcessRecord):
                 groups[call.group].setdefault(call.sequence, call)
         return dict(groups)
 
-    def call_in(self, group: "Group", sequence: int) -> "Call | None":
+    def call_in(self, group: Group, sequence: int) -> Call | None:
         return self.collectives.get(group, {}).get(sequence)
 
     @cached_property
-    def reached(self) -> "dict[Group, int]":
+    def reached(self) -> dict[Group, int]:
         return {group: max(calls) for group, calls in self.collectives.items()}
 
     @cached_property
-    def pending(self) -> "list[Call]":
+    def pending(self) -> list[Call]:
         return [call for call in self.calls if call.pending]
 
     @property
@@ -192,13 +192,13 @@ class Member(ProcessRecord):
         return self.blocked_at.transfer if self.blocked_at else None
 
     @property
-    def stuck_call(self) -> "Call | None":
+    def stuck_call(self) -> Call | None:
         """The recorded call that holds it up, if it is held up in one."""
         if self.pending:
             return self.pending[0]
         return self.calls[-1] if self.calls and not self.blocked_transfer else None
 
-    def quote_call(self, call: "Call", verb: str) -> Quote:
+    def quote_call(self, call: Call, verb: str) -> Quote:
         return Quote(self.dumps[call.group.backend], 0, f"rank {self.rank} {verb} {call}")
 
     def quote_process(self, text: str) -> list[Quote]:

@@ -9,9 +9,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from faultbox.detect.dialects import Origin, split_prefix
-from faultbox.detect.records import gaps
 from faultbox.detect.records.chunks import Excerpt
 from faultbox.detect.records.exports import text_of_json_line
+from faultbox.detect.records.growing_log import repeats_after
 from faultbox.detect.records.shapes import shape_of
 
 NARROWEST_TERMINAL = 60
@@ -78,7 +78,7 @@ def _records(excerpt: Excerpt) -> Iterator[list[Line]]:
     decoded = _TERMINAL_CODE.sub("", excerpt.data.decode(errors="replace")).replace("\xa0", " ")
     last_repeat = 0
     for number, physical in enumerate(decoded.split("\n"), excerpt.first_line):
-        if physical.startswith(gaps.OPENING) and (repeats := gaps.repeats_after(physical)) is not None:
+        if (repeats := repeats_after(physical)) is not None:
             last_repeat = number + repeats
             continue
         if physical.startswith('{"') and (text := text_of_json_line(physical)) is not physical:

@@ -106,9 +106,8 @@ def _rows(value: Any) -> Iterator[str]:
         lines = value.get("traceback") or value.get("text") or []
         yield from ("\r".join(str(line).splitlines()) for line in ([lines] if isinstance(lines, str) else lines))
     elif "stream" in value and "values" in value:  # Loki
-        yield from _rows(
-            [{"labels": value["stream"], "ts": row[0], "line": row[1]} for row in value["values"] if row[1:]]
-        )
+        entries = (row for row in value["values"] if row[1:])
+        yield from _rows([{"labels": value["stream"], "ts": row[0], "line": row[1]} for row in entries])
     elif text := _text_of_row(value):
         yield text
     else:
@@ -140,9 +139,8 @@ def _lines(blocks: Iterator[bytes]) -> Iterator[str]:
     rest = b""
     for block in chain(blocks, [b"\n"]):
         *lines, rest = (rest + block).split(b"\n")
-        yield from (
-            line.decode(errors="replace").rstrip("\r").replace("\r", "\v").replace("\0", "") + "\n" for line in lines
-        )
+        for line in lines:
+            yield line.decode(errors="replace").rstrip("\r").replace("\r", "\v").replace("\0", "") + "\n"
 
 
 def _batched(pieces: Iterable[str]) -> Iterator[bytes]:

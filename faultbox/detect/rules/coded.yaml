@@ -118,15 +118,6 @@ state.hangs:
       No rank is seen to be missing or different, so suspect the network or a device. Collect every rank's dump and
       stack, and each host's `dmesg`.
 
-state.identities:
-  same-local-rank:
-    kind: duplicate-gpu
-    advice: >-
-      Give each rank of a node its own LOCAL_RANK, and call torch.cuda.set_device with it before the first collective.
-  same-rank:
-    kind: duplicate-rank
-    advice: Give each node its own node rank, and see that no wrapper script changes RANK.
-
 state.interfaces:
   interface-absent:
     kind: nic-mismatch
@@ -237,6 +228,13 @@ state.ras:
     advice: *read-its-log
 
 state.startup:
+  same-local-rank:
+    kind: duplicate-gpu
+    advice: >-
+      Give each rank of a node its own LOCAL_RANK, and call torch.cuda.set_device with it before the first collective.
+  same-rank:
+    kind: duplicate-rank
+    advice: Give each node its own node rank, and see that no wrapper script changes RANK.
   master-differs:
     kind: rendezvous-unreachable
     advice: >-

@@ -57,6 +57,15 @@ class Rule(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True)
     examples: Examples
 
 
+class CodedRule(Struct, forbid_unknown_fields=True):
+    """The words of a rule that is written in Python, since it compares ranks or reads dumps."""
+
+    kind: str
+    advice: str
+    basis: Basis = "recorded"  # Unless its code says otherwise of a finding.
+    severity: Severity = "fatal"
+
+
 class RuleFile(Struct, forbid_unknown_fields=True):
     version: int = VERSION
     rules: list[Rule] = []

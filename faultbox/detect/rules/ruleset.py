@@ -1,14 +1,13 @@
 """Load the built-in rules and the user's."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
 import re2
 
-from faultbox.detect.rules.coded import CodedRule, coded_rules
 from faultbox.detect.rules.pattern import Pattern
-from faultbox.detect.rules.rule import VERSION, Rule, RuleFile, placeholders
+from faultbox.detect.rules.rule import VERSION, CodedRule, Rule, RuleFile, placeholders
 from faultbox.model.kinds import KINDS, is_kind
 from faultbox.plumbing import yamlfile
 from faultbox.plumbing.errors import InputError, did_you_mean
@@ -100,6 +99,14 @@ def load_rules(folders: Sequence[Path] = ()) -> RuleSet:
 def _builtin() -> RuleSet:
     # Checking compiles every pattern, which a small diagnosis has no time for. The tests check these.
     return _extended(RuleSet([]), BUILTIN, check=False)
+
+
+@cache
+def coded_rules() -> Mapping[str, tuple[CodedRule, str]]:
+    """By id, each with the name of its module."""
+    document = yamlfile.load(Path(__file__).with_name("coded.yaml"))
+    modules = document.convert(document.data, dict[str, dict[str, CodedRule]])
+    return {id: (rule, f"faultbox.detect.{module}") for module, rules in modules.items() for id, rule in rules.items()}
 
 
 def _extended(base: RuleSet, folder: Path, *, check: bool) -> RuleSet:

@@ -1,8 +1,8 @@
 """Judge the ranks at the ends of the chains of waits: those that others need, and that wait for nobody."""
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
+from faultbox.detect.job.calls import Call
 from faultbox.detect.rules.rule import Basis
-from faultbox.detect.state.dumps import Call
 from faultbox.detect.state.waits import Wait, Waits, counterpart
 from faultbox.model.findings import Confidence, Quote
 from faultbox.model.signals import ASKED_TO_STOP, SIGKILL

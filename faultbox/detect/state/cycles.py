@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
-from faultbox.detect.state.dumps import Call, Signature
+from faultbox.detect.job.calls import Call, Signature
 from faultbox.detect.state.history import History
 from faultbox.detect.state.waits import Wait, Waits, counterpart
 from faultbox.model.findings import Confidence
 from faultbox.plumbing.grouping import grouped
 
 Edges = dict[Member, list[Wait]]
+Cycle = list[tuple[Member, Wait]]  # Each rank, with the call in which it waits for the next.
 
 
 def cycles(job: JobLaunch, waits: Waits) -> list[Failure]:
@@ -77,9 +78,8 @@ def _went_past(job: JobLaunch, member: Member, wait: Wait) -> bool:
     if due.group.is_world and due.site:
         return History(member.calls[:-1]).made(made.signature) and made.signature.site < due.site
     # In the first step there is no history, but ranks that got to the same place show what lay on the way.
-    companions = (
-        one for one in job.groups[made.group] if (call := one.stuck_call) and call.signature == made.signature
-    )
+    places = {other: call.signature for other in job.groups[made.group] if (call := other.stuck_call)}
+    companions = (other for other, place in places.items() if place == made.signature)
     return not _visited(member, due) and any(_visited(other, due) for other in companions)
 
 
@@ -115,8 +115,7 @@ def _skip(waits: Waits, culprits: list[Member], wait: Wait) -> Failure:
     return conclude("dump-went-on", confidence, summary, evidence, culprits, waits.held_up, "deduced", **facts)
 
 
-def _shortest_cycle(edges: Edges) -> list[tuple[Member, Wait]]:
-    """Each rank of a cycle, with the call in which it waits for the next."""
+def _shortest_cycle(edges: Edges) -> Cycle:
     # Ranks that wait in the same calls are interchangeable, so a search from one of each kind finds every cycle.
     starts = {tuple(map(id, own)): member for member, own in reversed(edges.items())}
     found = [cycle for start in starts.values() if (cycle := _cycle_from(start, edges))]
@@ -125,8 +124,8 @@ def _shortest_cycle(edges: Edges) -> list[tuple[Member, Wait]]:
     return cycle[lowest:] + cycle[:lowest]
 
 
-def _cycle_from(start: Member, edges: Edges) -> list[tuple[Member, Wait]]:
-    paths: deque[tuple[Member, list[tuple[Member, Wait]]]] = deque([(start, [])])
+def _cycle_from(start: Member, edges: Edges) -> Cycle:
+    paths: deque[tuple[Member, Cycle]] = deque([(start, [])])
     followed: set[int] = set()
     while paths:
         member, path = paths.popleft()
@@ -140,9 +139,7 @@ def _cycle_from(start: Member, edges: Edges) -> list[tuple[Member, Wait]]:
     return []
 
 
-def _deadlock(
-    waits: Waits, cycle: list[tuple[Member, Wait]], culprits: list[Member], confidence: Confidence
-) -> Failure:
+def _deadlock(waits: Waits, cycle: Cycle, culprits: list[Member], confidence: Confidence) -> Failure:
     ranks, calls = [member.rank for member, _ in cycle], [wait.call.signature for _, wait in cycle]
     ring = zip(ranks, ranks[1:] + ranks[:1], calls, strict=True)
     links = [f"rank {rank} waits for rank {other} in {call.function} of {call.group}" for rank, other, call in ring]

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
-from faultbox.detect.state.dumps import Call, Group, Signature
+from faultbox.detect.job.calls import Call, Group, Signature
 from faultbox.detect.state.history import History, alike
 from faultbox.model.findings import Confidence, Quote
 from faultbox.plumbing.grouping import grouped

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from faultbox.detect.inputs import Inputs
-from faultbox.detect.state.dumps import MAX_RANKS, Call, Dump, read_dump
+from faultbox.detect.job.calls import Call
+from faultbox.detect.state.dumps import MAX_RANKS, Dump, read_dump
 from faultbox.plumbing.errors import InputError
 from faultbox.plumbing.forked import forked_map
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from faultbox.detect.job.calls import Call, Group
 from faultbox.detect.one_job import apart_in_size
 from faultbox.detect.outline import FURTHEST_ZONE, HOUR, LoggedCall, Outline
 from faultbox.detect.state.dump_files import DumpFile
-from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.timelines.stamps import Stamp
 from faultbox.plumbing.grouping import grouped
 
@@ -144,11 +144,8 @@ def apart_from_log(job: DumpedJob, log: Outline) -> str | None:
     last = max(file.attempt for file in job.files)
     files = [file for file in job.files if file.attempt == last]
     size, least = job.world_size or _size_on_gloo(files), max(file.rank for file in files) + 1
-    return (
-        _apart_in_time(job, log)
-        or apart_in_size([size] if size else [], least, log)
-        or _apart_in_calls([file for file in files if file.calls], log.calls)
-    )
+    reason = _apart_in_time(job, log) or apart_in_size([size] if size else [], least, log)
+    return reason or _apart_in_calls([file for file in files if file.calls], log.calls)
 
 
 def _apart_in_time(job: DumpedJob, log: Outline) -> str | None:

@@ -7,8 +7,6 @@ import codecs
 import gc
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -16,10 +14,12 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from faultbox.detect.events.facts import op_named
+from faultbox.detect.job.calls import Call, Group, Signature
 from faultbox.detect.ras.in_logs import opens_as_json
 from faultbox.detect.stacks import Frame, distributed_function, outside_torch, own_frame, site_of
-from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.unpickle import load_plain
 
 MAX_BYTES = 128 * 1024 * 1024
 MAX_RANKS = 1 << 18
@@ -33,93 +33,12 @@ _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 _PICKLE_KEY = re.compile(rb"pg_config|pg_status|profiling_name|nccl_comm_state|process_group")
 _DUMP_NAME = re.compile(r"(?:trace|dump|rank|fr)[\w.-]*?\d+(?:\.\w+)*\.(?:dump|pkl|pickle)$|(?:trace|dump|rank)\D*\d+$")
 _OP_NAME = re.compile(r"(?:([\w-]+):)?(\S*)(?: (\d+) ?(?:->|<-) ?(\d+))?")
-_TORCH_SPELLING = {
-    "all_reduce_barrier": "barrier",
-    "allreduce_coalesced": "all_reduce",
-    "_all_gather_base": "all_gather_into_tensor",
-    "all_gather_into_tensor_coalesced": "all_gather_into_tensor",
-    "_reduce_scatter_base": "reduce_scatter_tensor",
-    "reduce_scatter_tensor_coalesced": "reduce_scatter_tensor",
-    "_broadcast_oop": "broadcast",
-    "_reduce_oop": "reduce",
-}
 # In the others, such as all_to_all and scatter, each rank may rightly pass something different.
 _SAME_INPUT = {"all_reduce", "broadcast", "reduce", "all_gather", "all_gather_into_tensor", "reduce_scatter_tensor"}
 
 _Name = Annotated[str, Meta(max_length=4096)]
 _Count = Annotated[int, Meta(ge=-1, le=2**63 - 1)]
 _Shapes = tuple[Annotated[tuple[_Count, ...], Meta(max_length=64)], ...]
-
-
-class Group(NamedTuple):
-    """A process group. With two backends it counts each one's calls apart, so they are two groups here."""
-
-    backend: str
-    name: str
-    description: str
-
-    @property
-    def is_world(self) -> bool:
-        return self.description == "default_pg" or self.name == "0"
-
-    def __str__(self) -> str:
-        if self.is_world:
-            return "the default group"
-        return f"group {self.name}" + ("" if self.description in ("", "undefined") else f" ({self.description})")
-
-
-class Signature(Struct, frozen=True, cache_hash=True):
-    """What a call has in common with the same call in another step."""
-
-    group: Group
-    op: str  # What the backend ran.
-    function: str  # What the job called. Gloo runs reduce_scatter_tensor as an all_reduce.
-    shapes: tuple[tuple[int, ...], ...]
-    dtypes: tuple[str, ...]
-    site: tuple[int, ...]
-    place: str  # The innermost line of its site, for people.
-    peer: int | None  # Of a send or receive, counted within the group.
-    is_torchs: bool  # It is known to be DDP's or FSDP's own, and no call of the job's.
-    payload: str  # What every member must agree on.
-
-    @property
-    def needs_every_rank(self) -> bool:
-        """No rank can finish such a call before every rank has begun it."""
-        return self.op.startswith(("barrier", "all_reduce", "all_gather", "reduce_scatter"))
-
-    def __str__(self) -> str:
-        tensors = ", ".join(f"{dtype}{list(shape)}" for dtype, shape in zip(self.dtypes[:3], self.shapes, strict=False))
-        return f"{self.function}({tensors})" if tensors and self.op != "barrier" else self.function
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Dumps that other processes have read then share theirs, which saves memory and makes comparing quick."""
-        return _one_signature, msgspec.structs.astuple(self)
-
-
-@lru_cache(maxsize=4096)
-def _one_signature(*fields: Any) -> Signature:
-    return Signature(*fields)
-
-
-class Call(Struct, gc=False):
-    signature: Signature
-    sequence: int  # Among its group's collectives, or for a send or receive among those.
-    operation: int  # Among both. Up to torch 2.15, Gloo's sends and receives show only as gaps in this count.
-    issued_at: float
-    completed_at: float | None
-    pending: bool  # Gloo clears this when a call fails, too.
-
-    @property
-    def group(self) -> Group:
-        return self.signature.group
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return {"op": self.signature.function, "group": self.group.name, "sequence": self.sequence}
-
-    def __str__(self) -> str:
-        place = f", called from {self.signature.place}" if self.signature.place else ""
-        return f"{self.signature}, number {self.sequence} of {self.signature.group}{place}"
 
 
 class Dump(NamedTuple):
@@ -174,28 +93,19 @@ def is_dump(path: Path) -> bool:
 
 
 def read_dump(path: Path, name: str) -> Dump:
+    was_collecting = gc.isenabled()
+    gc.disable()  # A dump is many small containers that die young. A search for cycles would double the time.
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
-        with _collector_paused():
-            return _parse(path.read_bytes())
+        return _parse(path.read_bytes())
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise InputError(f"{name}: not a usable flight-recorder dump: {error}") from None
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A dump is many small containers that die young. Looking for cycles among them would double the time."""
-    if not gc.isenabled():  # Whoever paused it, perhaps another thread, will resume it.
-        yield
-        return
-    gc.disable()
-    try:
-        yield
     finally:
-        gc.enable()
+        if was_collecting:
+            gc.enable()
 
 
 def _parse(data: bytes) -> Dump:
@@ -246,7 +156,7 @@ def _calls(entries: list[_Entry]) -> list[Call]:
         # A pickle holds each distinct frame once, so identity stands in for a slow comparison.
         key = (entry.profiling_name, entry.process_group, entry.input_sizes, entry.input_dtypes, *map(id, entry.frames))
         if (traits := known.get(key)) is None:
-            signature = _signature(entry)
+            signature = _signature(*key[:4], msgspec.convert(entry.frames, _Frames))
             # The other recorders note when their watchdog next looked, which may be a second after the call ended.
             is_timed = entry.profiling_name.startswith("nccl:")
             traits = known[key] = signature, signature.op == "coalesced", signature.group.backend == "gloo", is_timed
@@ -274,20 +184,13 @@ def _close_batch(calls: list[Call], group: Group, sequence: int, pending: bool) 
         call.pending = pending
 
 
-def _signature(entry: _Entry) -> Signature:
-    frames = msgspec.convert(entry.frames, _Frames)
-    return _shared_signature(entry.profiling_name, entry.process_group, entry.input_sizes, entry.input_dtypes, frames)
-
-
 @lru_cache(maxsize=4096)
-def _shared_signature(
-    name: str, group: tuple[str, str], shapes: _Shapes, dtypes: tuple[str, ...], stack: _Frames
-) -> Signature:
+def _signature(name: str, group: tuple[str, str], shapes: _Shapes, types: tuple[str, ...], stack: _Frames) -> Signature:
     frames = [Frame(frame.filename, frame.line, frame.name) for frame in stack]
     parts = _OP_NAME.match(name)
     assert parts, "every part of the pattern is optional"
     backend, op, _, peer = parts.groups()
-    op = _TORCH_SPELLING.get(op, op)
+    op = op_named(op).removesuffix("_coalesced")
     function = distributed_function(frames) or op
     if function == "barrier":  # Before torch 2.8, NCCL's is recorded as a plain all_reduce.
         op = "barrier"
@@ -297,10 +200,10 @@ def _shared_signature(
         op=op,
         function=function,
         shapes=shapes,
-        dtypes=dtypes,
+        dtypes=types,
         site=site_of(frames),
         place=str(own_frame(outside)) if outside else "",
         peer=int(peer) if peer else -1 if op in ("send", "recv") else None,
         is_torchs=bool(frames) and distributed_function(frames) is None,
-        payload=f"{op} {sum(map(math.prod, shapes))} {dtypes[:1]}" if op in _SAME_INPUT else op,
+        payload=f"{op} {sum(map(math.prod, shapes))} {types[:1]}" if op in _SAME_INPUT else op,
     )

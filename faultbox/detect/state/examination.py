@@ -5,7 +5,6 @@ from faultbox.detect.state.absentees import absentees
 from faultbox.detect.state.cycles import cycles
 from faultbox.detect.state.divergence import divergences, first_splits
 from faultbox.detect.state.hangs import unexplained_hang
-from faultbox.detect.state.identities import shared_devices, shared_ranks
 from faultbox.detect.state.interfaces import wrong_interfaces
 from faultbox.detect.state.network import links_down, stuck_connections
 from faultbox.detect.state.overruns import overruns
@@ -17,7 +16,6 @@ from faultbox.detect.state.stragglers import stragglers
 from faultbox.detect.state.transfers import stuck_transfers
 from faultbox.detect.state.waits import Waits
 
-_OF_THE_SETUP = (shared_ranks, shared_devices, wrong_interfaces, failed_startup)
 _OF_THE_HANG = (links_down, stuck_connections, absentees, cycles, stuck_transfers, unexplained_hang)
 
 
@@ -29,6 +27,6 @@ def examine(job: JobLaunch) -> None:
     if job.is_held_up:
         reported = by_ras_reports(job, waits)
         read_exits(job, waits, has_hung=bool(splits or reported))
-        job.conclusions += [one for rule in _OF_THE_SETUP for one in rule(job)]
+        job.conclusions += [*wrong_interfaces(job), *failed_startup(job)]
         job.conclusions += [one for rule in _OF_THE_HANG for one in rule(job, waits)] + reported
     job.conclusions += stragglers(job)

@@ -7,7 +7,6 @@ from faultbox.detect.stacks import Stack
 from faultbox.detect.state.absentees import STALLED
 from faultbox.detect.state.waits import Waits
 from faultbox.plumbing.grouping import grouped
-from faultbox.plumbing.text import numbered
 
 
 def unexplained_hang(job: JobLaunch, waits: Waits) -> Iterator[Failure]:
@@ -19,9 +18,7 @@ def unexplained_hang(job: JobLaunch, waits: Waits) -> Iterator[Failure]:
     elif not job.groups and job.idle_seconds and (odd := _odd_ones_out(job, stacks)):
         yield odd
     elif stuck := [member for member in waits.held_up if member.pending or member.blocked_at]:
-        yield _all_waiting(
-            stuck, [rank for rank, member in job.members.items() if not (member.process or member.dumps)]
-        )
+        yield _all_waiting(job, stuck)
 
 
 def _initialising(stack: Stack) -> bool:
@@ -39,17 +36,17 @@ def _odd_ones_out(job: JobLaunch, stacks: dict[Member, Stack]) -> Failure | None
     places = ", and ".join(f"{named(members)} stood at {stack.place}" for members, stack in shown)
     summary, quotes = f"{places}, with no progress for {job.idle_seconds:.0f} s.", [stack.quote for _, stack in shown]
     if len(job.members) > 1 and not (rest and len(crowd) > len(rest[0])):
-        return conclude(
-            STALLED if rest else "all-ranks-waiting", "low", summary, quotes, waiting=stacks, basis="inferred"
-        )
+        rule = STALLED if rest else "all-ranks-waiting"
+        return conclude(rule, "low", summary, quotes, waiting=stacks, basis="inferred")
     odd = [member for members in rest for member in members] or crowd
     return conclude(STALLED, "medium", summary, quotes, odd, crowd, "inferred", location=str(stacks[odd[0]].place))
 
 
-def _all_waiting(stuck: list[Member], unseen: list[int]) -> Failure:
+def _all_waiting(job: JobLaunch, stuck: list[Member]) -> Failure:
+    unseen = [member for member in job.members.values() if not (member.process or member.dumps)]
     op = next((member.pending[0].signature.function for member in stuck if member.pending), None)
     summary = f"{named(stuck)} waited in {op or 'a call to the other ranks'}, and nothing shows what held it up."
-    summary += f" There is no evidence from {numbered('rank', unseen)}." if unseen else ""
+    summary += f" There is no evidence from {named(unseen)}." if unseen else ""
     evidence = [member.quote_call(member.pending[0], "waited in") for member in few(stuck) if member.pending]
     evidence += [stack.quote for member in few(stuck) if (stack := member.blocked_at)]
     return conclude("all-ranks-waiting", "low", summary, evidence, waiting=stuck, op=op)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from faultbox.detect.state.dumps import Call, Group, Signature
+from faultbox.detect.job.calls import Call, Group, Signature
 
 _CONTEXT = 64  # How many calls before one are compared with those before another.
 _NEARBY = 3  # A rank that skips one line of its program may skip a few calls.
@@ -47,21 +47,12 @@ class History:
         return sum(1 for _ in takewhile(lambda earlier: alike(earlier, signature), reversed(self.signatures)))
 
     def followed(self, first: Signature, second: Signature, within: int = _NEARBY) -> bool:
-        return any(
-            alike(later, second)
-            for index in self.occurrences(first)
-            for later in self.signatures[index + 1 : index + 1 + within]
-        )
+        after = (self.signatures[index + 1 : index + 1 + within] for index in self.occurrences(first))
+        return any(alike(later, second) for some in after for later in some)
 
     def loop_end(self) -> tuple[int, ...]:
         """The last site, in program order, that was reached more than once."""
-        seen: set[Signature] = set()
-        end: tuple[int, ...] = ()
-        for signature in self.signatures:
-            if signature in seen:
-                end = max(end, signature.site)
-            seen.add(signature)
-        return end
+        return max((signature.site for signature, count in Counter(self.signatures).items() if count > 1), default=())
 
     def overdue_in(self, group: Group) -> bool:
         """Whether the rank has made more calls elsewhere, since its last in this group, than it ever did before."""

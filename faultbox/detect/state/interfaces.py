@@ -5,6 +5,7 @@ The victims of a wrong interface print no address, or one that every node owns. 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from ipaddress import IPv4Interface, IPv6Interface, ip_interface
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ class Choice(NamedTuple):
         return [self.machine.quote(told, self.variable), self.machine.quote(f"interfaces: {inventory}", '"interfaces"')]
 
 
+@lru_cache(maxsize=1 << 16)
 def parse_address(text: str | None) -> Address | None:
     try:
         return ip_interface(text or "")

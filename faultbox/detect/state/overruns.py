@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few
+from faultbox.detect.job.calls import Call, Signature
 from faultbox.detect.state.divergence import MISMATCH, WENT_ON
-from faultbox.detect.state.dumps import Call, Signature
 from faultbox.detect.state.history import History
 from faultbox.detect.state.waits import Waits
 from faultbox.model.findings import Quote
@@ -31,15 +31,10 @@ def overruns(job: JobLaunch, waits: Waits) -> Iterator[Failure]:
     odd = {member: (due, member.calls[-1]) for member in survivors if (due := _due_instead(member.calls))}
     if len(odd := odd or _oversized_before_last(survivors)) == 1:
         [(culprit, (due, call))] = odd.items()
-        skipped = due.site != call.signature.site and History(culprit.calls[:-1]).followed(
-            due, call.signature, within=1
-        )
-        summary = f"{culprit} called {call.signature} where in earlier steps it had called {due}."
-        culprits, waiting, quotes = (
-            [culprit],
-            list(job.members.values()),
-            [culprit.quote_call(call, "entered"), *quotes],
-        )
+        made, culprits, waiting = call.signature, [culprit], list(job.members.values())
+        skipped = due.site != made.site and History(culprit.calls[:-1]).followed(due, made, within=1)
+        summary = f"{culprit} called {made} where in earlier steps it had called {due}."
+        quotes.insert(0, culprit.quote_call(call, "entered"))
     elif not odd and len(survivors) == len(job.members) - 1 and _kept_to_their_routine(survivors):
         witness = max(survivors, key=lambda member: member.calls[-1].sequence)
         due = witness.calls[-1].signature

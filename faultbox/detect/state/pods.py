@@ -6,21 +6,10 @@ from typing import Any
 
 from faultbox.detect.job import Failure, JobLaunch, ProcessRecord, conclude
 from faultbox.detect.timelines.writers import Writer
+from faultbox.model import pods as k8s
 from faultbox.model.endings import ProcessEnd
 from faultbox.model.findings import Confidence, Quote
-from faultbox.model.pods import (
-    CANNOT_START,
-    DELETED,
-    OUT_OF_MEMORY,
-    PAST_DEADLINE,
-    SUSPENDED,
-    Container,
-    Ending,
-    Pod,
-    PodEvent,
-    all_succeeded,
-    owners_that_succeeded,
-)
+from faultbox.model.pods import DELETED, OUT_OF_MEMORY, Container, Ending, Pod, PodEvent
 from faultbox.model.signals import CRASHES, SIGKILL, SIGNAL_NAMES
 
 DISRUPTED, NOT_STARTED, EXITED = "pod-disrupted", "pod-cannot-start", "pod-exit-status"
@@ -35,7 +24,7 @@ _GOT_FURTHER = ("Pulling", "Pulled", "Created", "Started")
 def add_pods(pods: Mapping[str, Pod], last: JobLaunch, earlier: JobLaunch) -> None:
     """Kubernetes is the launcher of them all. `pods` are by the names of their files."""
     every = list(pods.values())
-    succeeded = owners_that_succeeded(every)
+    succeeded = k8s.owners_that_succeeded(every)
     filled = {pod.place for pod in every if pod.phase in ("Running", "Succeeded")}
     has_several_jobs, has_failed = len({pod.owner for pod in every}) > 1, all(pod.has_ended for pod in every)
     for file, pod in pods.items():
@@ -52,7 +41,8 @@ def add_pods(pods: Mapping[str, Pod], last: JobLaunch, earlier: JobLaunch) -> No
         if record.failures:
             (earlier if is_past else last).take_in(record)
     if len(every) > len(last.machines):
-        end: ProcessEnd = "well" if all_succeeded(every) and not last.machines else "badly" if has_failed else "running"
+        is_done = k8s.all_succeeded(every) and not last.machines
+        end: ProcessEnd = "well" if is_done else "badly" if has_failed else "running"
         last.others.append(ProcessRecord(Writer(), is_launcher=True, end=end))
 
 
@@ -92,12 +82,11 @@ class _PodJudge:
             return self._found("pod-machine-lost", "medium", "was on a machine that stopped answering", pod.account)
         if taken:
             return self._found(DISRUPTED, "high", "was taken away by Kubernetes", str(taken), reason=taken.reason)
-        if pod.reason == PAST_DEADLINE:
+        if pod.reason == k8s.PAST_DEADLINE:
             return self._found("pod-deadline", "high", "was stopped at its deadline", str(status), reason=pod.reason)
-        if pod.reason == SUSPENDED:
-            return self._found(
-                DISRUPTED, "high", "was stopped, as its Job was suspended", str(status), reason=pod.reason
-            )
+        if pod.reason == k8s.SUSPENDED:
+            deed = "was stopped, as its Job was suspended"
+            return self._found(DISRUPTED, "high", deed, str(status), reason=pod.reason)
         if pod.phase == DELETED and (stop := next((one for one in pod.events if one.reason == "Killing"), None)):
             deed = "was evicted or deleted while it ran, and not by its Job"
             return self._found(DISRUPTED, "medium", deed, str(stop))
@@ -108,7 +97,7 @@ class _PodJudge:
         own = [one for one in pod.containers if not one.is_helper]
         has_run = any(one.ended and one.ended.reason in ("Error", "Completed", OUT_OF_MEMORY) for one in own)
         was_rejected = pod.phase == "Failed" and pod.reason and not has_run
-        is_stuck = pod.reason == "Unschedulable" or any(one.waiting_for.startswith(CANNOT_START) for one in own)
+        is_stuck = pod.reason == "Unschedulable" or any(one.waiting_for.startswith(k8s.CANNOT_START) for one in own)
         if was_rejected or is_stuck:
             return self._found(NOT_STARTED, "high", "cannot start", pod.account)
         last = next((one for one in reversed(pod.events) if one.reason in (*_IN_THE_WAY, *_GOT_FURTHER)), None)

@@ -54,10 +54,8 @@ def _signal(member: Member) -> int:
 
 def _earlier_on_node(member: Member, failed: list[Member], by: float) -> bool:
     """Only times from one node are compared, since clocks differ, and a launcher ends only its own ranks."""
-    return member.ended_at is not None and any(
-        other.machine is member.machine and other.ended_at is not None and other.ended_at < member.ended_at - by
-        for other in failed
-    )
+    ends = [other.ended_at for other in failed if other.machine is member.machine and other.ended_at is not None]
+    return member.ended_at is not None and any(end < member.ended_at - by for end in ends)
 
 
 def _aborted_by_itself(member: Member, failed: list[Member], waits: Waits) -> bool:

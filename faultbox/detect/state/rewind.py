@@ -5,7 +5,7 @@ then runs, which frees its peers one after another. Their later dumps would hide
 """
 
 from faultbox.detect.job import JobLaunch, Member
-from faultbox.detect.state.dumps import Call
+from faultbox.detect.job.calls import Call
 
 
 def rewind(job: JobLaunch) -> None:

@@ -1,21 +1,25 @@
-"""Judge a job whose ranks never met, by comparing what each node was told."""
+"""Judge a job whose ranks never met, by comparing what each node and process was told."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from faultbox.detect.job import Failure, JobLaunch, Machine, conclude, named
+from faultbox.detect.job import Failure, JobLaunch, Machine, Member, conclude, few, named
 from faultbox.detect.state.interfaces import owners, parse_address
 from faultbox.plumbing.grouping import grouped
 
+_CHOOSE_THE_DEVICE = ("LOCAL_RANK", "CUDA_VISIBLE_DEVICES", "NCCL_HOSTID")
 
-def failed_startup(job: JobLaunch) -> list[Failure]:
+
+def failed_startup(job: JobLaunch) -> Iterator[Failure]:
+    yield from _shared_devices(job)
     if job.communicated():
-        return []
+        return
     started = [machine for machine in job.machines if machine.node.launcher or machine.node.ranks]
     found = [*_never_started(job, started), *_wrong_master(started), *_sizes_differ(job, started)]
-    has_met = any(member.calls for member in job.members.values())  # NCCL takes no call before that.
-    return found if found or has_met else [*_master_silent(started)] or [*_too_few(job, started)]
+    yield from (*_shared_ranks(job), *found)
+    if not found and not any(member.calls for member in job.members.values()):  # NCCL takes none before ranks meet.
+        yield from [*_master_silent(started)] or _too_few(job, started)
 
 
 def _names(machines: Sequence[Machine]) -> str:
@@ -103,3 +107,28 @@ def _too_few(job: JobLaunch, machines: list[Machine]) -> Iterator[Failure]:
         summary = f"Only {named(joined)} of {size} started."
         evidence = [machines[0].quote(f"world size: {size}", '"world_size"'), stacks[0].quote]
         yield conclude("too-few-joined", "medium", summary, evidence, waiting=joined, expected=size, joined=len(joined))
+
+
+def _shared_ranks(job: JobLaunch) -> Iterator[Failure]:
+    """Neither Gloo nor torch's store says so: they only wait."""
+    for claimed, members in grouped((env["RANK"], member) for member, env in _told(job, "RANK")).items():
+        if len(members) > 1:
+            culprits = [member for member in members if str(member.rank) != claimed]
+            evidence = [quote for member in few(members) for quote in member.quote_process(f"has RANK={claimed}")]
+            summary = f"{len(members)} processes have RANK={claimed}."
+            yield conclude("same-rank", "high", summary, evidence, culprits, rank=claimed)
+
+
+def _shared_devices(job: JobLaunch) -> Iterator[Failure]:
+    """From 2.30 on, NCCL's refusal names no rank. It is needed, since a script may choose its device in another way."""
+    if job.communicated("nccl") or not any(one.finding.kind == "duplicate-gpu" for one in job.fatal):
+        return
+    places = grouped(((one.machine, *map(env.get, _CHOOSE_THE_DEVICE)), one) for one, env in _told(job, "LOCAL_RANK"))
+    if culprits := [member for members in places.values() if len(members) > 1 for member in members]:
+        summary = f"{named(culprits)} did not each get a GPU of their own, which NCCL refuses."
+        evidence = [quote for one in few(culprits) for quote in one.quote_process("shares its LOCAL_RANK")]
+        yield conclude("same-local-rank", "high", summary, evidence, culprits)
+
+
+def _told(job: JobLaunch, variable: str) -> list[tuple[Member, dict[str, str]]]:
+    return [(one, one.process.env) for one in job.members.values() if one.process and variable in one.process.env]

@@ -11,7 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
-from faultbox.detect.state.dumps import Call, Group, Signature
+from faultbox.detect.job.calls import Call, Group, Signature
 from faultbox.model.findings import Confidence
 from faultbox.plumbing.grouping import grouped
 
@@ -36,7 +36,8 @@ def stragglers(job: JobLaunch) -> list[Failure]:
     kept_waiting: set[int] = set()  # The calls, by identity, in which a rank waited for a late one.
     for group, members in job.groups.items():
         meetings = _meetings(group, members)
-        if not any(_spread(meeting) >= MIN_DELAY_SECONDS for meeting in meetings):
+        arrivals = ([call.issued_at for call in meeting.values()] for meeting in meetings)
+        if not any(max(times) - min(times) >= MIN_DELAY_SECONDS for times in arrivals):
             continue
         offsets = _clock_offsets(meetings)
         for meeting in meetings:
@@ -57,11 +58,6 @@ def _meetings(group: Group, members: list[Member]) -> list[Meeting]:
     first = max(last - _RECENT_CALLS, *(min(calls) for calls in records.values()))
     shared = (number for number in range(first, last + 1) if all(number in calls for calls in records.values()))
     return [{member: calls[number] for member, calls in records.items()} for number in shared]
-
-
-def _spread(meeting: Meeting) -> float:
-    times = [call.issued_at for call in meeting.values()]
-    return max(times) - min(times)
 
 
 def _clock_offsets(meetings: list[Meeting]) -> dict[Member, float]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from faultbox.detect.job import Failure, JobLaunch, Member, conclude, few, named
+from faultbox.detect.job.calls import Call, Group
 from faultbox.detect.stacks import site_of
 from faultbox.detect.state.divergence import WENT_ON
-from faultbox.detect.state.dumps import Call, Group
 from faultbox.detect.state.waits import Wait, Waits, counterpart
 from faultbox.model.findings import Quote
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from faultbox.detect.job import JobLaunch, Member
-from faultbox.detect.state.dumps import Call, Group
+from faultbox.detect.job.calls import Call, Group
 from faultbox.model.findings import Quote
 from faultbox.model.signals import SIGABRT
 from faultbox.plumbing.grouping import grouped
@@ -65,13 +65,12 @@ class Waits:
         return [member for member in self.job.members.values() if member in self.waiting or self.is_waiting(member)]
 
     def _collectives(self, group: Group, members: list[Member]) -> list[Wait]:
-        inside = [
-            one for one in members for call in self._open[one] if (call.group, call.signature.peer) == (group, None)
-        ]
+        opened = ((member, call.signature) for member in members for call in self._open[member])
+        inside = dict.fromkeys(member for member, call in opened if call.group == group and call.peer is None)
         behind = grouped((member.reached.get(group, 0), member) for member in members)
         waits = []
         for reached, absent in sorted(behind.items()):
-            if waiters := [member for member in dict.fromkeys(inside) if member.reached[group] > reached]:
+            if waiters := [member for member in inside if member.reached[group] > reached]:
                 calls = waiters[0].collectives[group]
                 stuck = next((call for call in calls.values() if call.pending), calls[waiters[0].reached[group]])
                 waits.append(Wait(calls.get(reached + 1, stuck) if reached else stuck, waiters, absent))

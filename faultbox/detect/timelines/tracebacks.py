@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from typing import Literal, NamedTuple
 
-from faultbox.detect.stacks import Frame, Stack, frames_in, own_frame, users_frame
+from faultbox.detect.stacks import Stack, frames_in, own_frame
 from faultbox.detect.timelines.log import Log
 
 HEADER = "Traceback (most recent call last)"
@@ -71,9 +71,6 @@ class Tracebacks:
             return None
         file, line, _ = own_frame(frames)
         return Stack(frames, self._log.quote(offset - len(text) + text.rfind(f'File "{file}", line {line}')))
-
-    def users_frame(self, offset: int) -> Frame | None:
-        return users_frame(stack.frames) if (stack := self.stack_at(offset)) else None
 
     def outcome_at(self, offset: int) -> Outcome | None:
         """What became of the exception at `offset`. None if no frames lead up to it."""

@@ -56,17 +56,12 @@ class Writers:
         self._quoting = sorted(log.marks("quotes"), key=lambda mark: mark.offset)
         self._recorded = node.ranks if node else []
         self._tables: dict[tuple[str, ...], dict[tuple[Any, ...], Any]] = {}
-
-    @cached_property
-    def world_size(self) -> int | None:
-        return self.world_size_between(-1, 1 << 62)
+        self.world_size = self.world_size_between(-1, 1 << 62)
 
     def world_size_between(self, begin: int, end: int) -> int | None:
         """A group of the job may be smaller, so it is the largest that anything reports."""
-        sizes = (
-            max(clues.get("world", 0), least_size(clues)) for mark, clues in self.joins if begin <= mark.position < end
-        )
-        return max(sizes, default=0) or None
+        said = (clues for mark, clues in self.joins if begin <= mark.position < end)
+        return max((max(clues.get("world", 0), least_size(clues)) for clues in said), default=0) or None
 
     def clues_at(self, offset: int) -> Clues:
         origin = self._log.line_at(offset).origin

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Hashable, Mapping, Sequence
 from statistics import median
 
-from faultbox.detect.state.dumps import Call
+from faultbox.detect.job.calls import Call
 
 
 class Column:

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.log_shapes import SHAPES
 from faultbox import detect
-from faultbox.detect.records import chunks, cleaning, folding, gaps, growing_log, plain_text, selection
+from faultbox.detect.records import chunks, cleaning, folding, growing_log, plain_text, selection
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, STEPS, timeout, torchrun_report, traceback
 
 FILLER = "loading shard 17 of the training set\n"
@@ -237,7 +237,7 @@ def test_a_repeat_is_still_known_for_one_when_the_kept_log_is_read():
         chunks.Excerpt(11, b"half a li", start=127),
         chunks.Excerpt(20, b"last\n", start=200),
     ]
-    lines = cleaning.clean_lines([chunks.Excerpt(1, gaps.with_gaps_marked(excerpts))])
+    lines = cleaning.clean_lines([chunks.Excerpt(1, growing_log.with_gaps_marked(excerpts))])
     assert [(line.text, line.is_repeat) for line in lines] == [(e.data.decode().strip(), e.is_repeat) for e in excerpts]
 
 

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from faultbox.detect.state.dumps import is_dump, read_dump
-from faultbox.detect.state.unpickle import load_plain
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.unpickle import load_plain
 from tests.detect.state.simulation import Simulation, blamed, ddp, examine_folder, until, without
 
 
