@@ -126,7 +126,8 @@ def free_port():
 
 @pytest.fixture
 def cache(stand_in, tmp_path, monkeypatch):
-    """Empty of NCCL alone."""
+    """Empty of NCCL alone, and with no copy of its source named."""
+    monkeypatch.delenv("FAULTBOX_NCCL_SOURCE", raising=False)
     (tmp_path / "cache/faultbox").mkdir(parents=True)
     for part in {stand_in.parent, *stand_in.parents[1].glob("compute")}:
         (tmp_path / "cache/faultbox" / part.name).symlink_to(part)

@@ -47,7 +47,7 @@ def test_without_a_compiler_nothing_is_downloaded_and_doctor_gives_the_remedy(fa
     monkeypatch.setenv("CXX", "absent++")
     outcome = faultbox("build", "--nccl")
     assert (outcome.code, outcome.out) == (2, "")
-    assert re.search("it needs absent\\+\\+: .* install .*make", outcome.err)
+    assert re.search("it needs absent\\+\\+: .*install .*make", outcome.err)
     assert "then run `faultbox build --nccl`" in " ".join(faultbox("doctor").out.split())
 
 

@@ -17,6 +17,7 @@ from faultbox.detect import diagnose
 from faultbox.model.evidence import NODE_FILE, read_node, write_node
 from faultbox.pack import pack
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.unpack import unpack
 from faultbox.privacy.addresses import disguise
 from faultbox.privacy.scrubber import Scrubber
 from tests.conftest import ROOT
@@ -76,8 +77,7 @@ def test_a_bundle_loses_its_names_and_keeps_its_findings(case, tmp_path):
 def test_the_unpacked_bundle_replays(case, tmp_path):
     done = faultbox("pack", case, "--out", tmp_path / "issue.tar.gz", "--format", "json")
     assert json.loads(done.stdout)["replaced"]["user"] == 1
-    with tarfile.open(tmp_path / "issue.tar.gz") as tar:
-        tar.extractall(tmp_path / "unpacked", filter="data")
+    unpack(tmp_path / "issue.tar.gz", tmp_path / "unpacked")
     replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
     assert [result["verdict"] for result in replayed["scenarios"]] == ["pass"]
 
@@ -246,8 +246,7 @@ def test_a_folder_of_bundles_replays_whatever_its_users_are_called(case, tmp_pat
     (case / "evidence/falcon-0/launcher.log").write_text("/home/evidence/a /home/expect/a /home/launcher/a\n")
     for name in ("one-node", "other"):
         shutil.copytree(case, tmp_path / "results" / name)
-    with tarfile.open(pack([tmp_path / "results"], tmp_path).archive) as tar:
-        tar.extractall(tmp_path / "unpacked", filter="data")
+    unpack(pack([tmp_path / "results"], tmp_path).archive, tmp_path / "unpacked")
     replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
     assert [result["verdict"] for result in replayed["scenarios"]] == ["pass", "pass"]
 
