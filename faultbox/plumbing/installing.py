@@ -20,7 +20,7 @@ def system_packages(*debian_names: str) -> str:
     for program, (command, names) in _INSTALLERS.items():
         if shutil.which(program):
             return as_root(" ".join([command, *(names.get(name, name) for name in debian_names)]))
-    return f"install your system's packages for {', '.join(debian_names)}"
+    return f"install {' and '.join(debian_names)}"
 
 
 def as_root(command: str) -> str:
