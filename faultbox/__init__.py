@@ -24,27 +24,20 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from faultbox.api import (
-        AnyOf,
-        Diagnosis,
-        Expectation,
-        Finding,
-        HarnessError,
-        InputError,
-        Quote,
-        Result,
-        Scenario,
-        diagnose,
-        load_scenario,
-        load_scenarios,
-        run,
-    )
+    from faultbox.api import diagnose, load_scenario, load_scenarios, run
+    from faultbox.bundle.records import Result
+    from faultbox.model.expectation import AnyOf, Expectation
+    from faultbox.model.findings import Diagnosis, Finding, Quote
+    from faultbox.plumbing.errors import HarnessError, InputError
+    from faultbox.scenario import Scenario
 else:
     # Loaded on first use: `faultbox --help` imports this file, and so does every pytest run beside an install.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("faultbox.api"), name)
+        homes = ("plumbing.errors", "model.findings", "model.expectation", "api", "scenario")
+        modules = (import_module(f"faultbox.{home}") for home in homes)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -1,33 +1,20 @@
 """What `import faultbox` offers. Each function imports what it needs when called, and none imports torch."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from faultbox.bundle.records import Result
 from faultbox.grading.match import MatchMode
-from faultbox.model.expectation import AnyOf, Expectation
-from faultbox.model.findings import Diagnosis, Finding, Quote
+from faultbox.model.findings import Diagnosis
 from faultbox.model.job import Backend
-from faultbox.plumbing.errors import HarnessError, InputError, did_you_mean
-from faultbox.scenario import Scenario, load_suite
+from faultbox.plumbing.errors import InputError, did_you_mean
 
-__all__ = [
-    "AnyOf",
-    "Diagnosis",
-    "Expectation",
-    "Finding",
-    "HarnessError",
-    "InputError",
-    "Quote",
-    "Result",
-    "Scenario",
-    "diagnose",
-    "load_scenario",
-    "load_scenarios",
-    "run",
-]
+if TYPE_CHECKING:
+    from faultbox.scenario import Scenario
 
 StrPath = str | PathLike[str]
 
@@ -62,6 +49,7 @@ def run(
     from faultbox.grading.grader import EvidenceShown, Grader
     from faultbox.grading.outside_detector import OutsideDetector
     from faultbox.runner import Options, default_out, run_suite
+    from faultbox.scenario import Scenario
 
     _check_choice("backend", backend, get_args(Backend))
     if collectives is not None:
@@ -120,6 +108,8 @@ def load_scenario(path: StrPath) -> Scenario:
 
 def load_scenarios(paths: StrPath | Iterable[StrPath]) -> list[Scenario]:
     """Read and validate files and folders, with a scenario for each combination of a matrix. Raises InputError."""
+    from faultbox.scenario import load_suite
+
     return load_suite(_paths(paths))
 
 

@@ -1,6 +1,7 @@
 """Check a scenario against the built-in workload that it runs, whose arguments and calls are known beforehand."""
 
 import argparse
+from functools import cache
 from typing import NoReturn
 
 from faultbox.faults import Fault, MidRunFault
@@ -8,22 +9,25 @@ from faultbox.model.job import Invalid, Job
 from faultbox.node.workloads.training_arguments import calls_in_a_step, parser_for
 from faultbox.plumbing.errors import did_you_mean
 
+_parser_for = cache(parser_for)  # Building one takes longer than all the other checks of a scenario.
+
+
+def _refuse(message: str) -> NoReturn:
+    raise Invalid("args", f"args: {message}")
+
 
 def check_arguments(job: Job) -> argparse.Namespace:
-    def refuse(message: str) -> NoReturn:
-        raise Invalid("args", f"args: {message}")
-
-    parser = parser_for(job.workload or "ddp")
-    parser.error = refuse  # type: ignore[method-assign]
-    parser.print_help = lambda file=None: refuse("--help would end the job")  # type: ignore[method-assign]
+    parser = _parser_for(job.workload or "ddp")
+    parser.error = _refuse  # type: ignore[method-assign]
+    parser.print_help = lambda file=None: _refuse("--help would end the job")  # type: ignore[method-assign]
     args, unknown = parser.parse_known_args(job.arguments)
     # As a script written for torchrun does, a workload refuses what the older launcher adds. Scenarios show that.
     unknown = [word for word in unknown if not word.startswith(("--local-rank", "--local_rank"))]
     if unknown:
         known = (word.strip("[]") for word in parser.format_usage().split() if word.startswith("[--"))
-        refuse(f"{parser.prog} takes no {unknown[0]!r}; {did_you_mean(unknown[0].partition('=')[0], known)}")
+        _refuse(f"{parser.prog} takes no {unknown[0]!r}; {did_you_mean(unknown[0].partition('=')[0], known)}")
     if job.world_size % getattr(args, "stages", 1):
-        refuse(f"{job.world_size} ranks do not divide into pipelines of {args.stages} stages")
+        _refuse(f"{job.world_size} ranks do not divide into pipelines of {args.stages} stages")
     return args
 
 
