@@ -1,7 +1,5 @@
 """Production often keeps only the logs. They may then say less, but nothing false."""
 
-from functools import cache
-
 import pytest
 
 from faultbox import detect
@@ -23,33 +21,21 @@ def test_logs_alone_blame_no_innocent_rank_and_are_not_sure_of_a_wrong_kind(name
         assert is_true or cause.confidence != "high"
 
 
-@cache
-def shipped_from_their_logs():
-    """What each shipped scenario on NCCL expects, and the causes that its logs give."""
-    grader = Grader(evidence="logs")
-    results = (grader.replay(name, bundle)[0] for name, bundle in find_bundles([BUNDLES / "on-nccl"]))
-    return {
-        result.name: (
-            [one for one in result.expect if one.role == "cause"],
-            [one for one in result.findings if one.role == "cause"],
-        )
-        for result in results
-    }
+def judged_by_their_logs(folder):
+    """Of the bundles on NCCL that expect culprit ranks, whether the logs name them. They may blame nobody else."""
+    grader, named, recovered = Grader(evidence="logs"), {}, []
+    for name, bundle in find_bundles([folder]):
+        result = grader.replay(name, bundle)[0]
+        expect, causes = ([one for one in told if one.role == "cause"] for told in (result.expect, result.findings))
+        if result.collectives == "nccl":
+            assert expect or not causes, name
+            assert not any(culprits.blames_the_innocent(cause, expect) for cause in causes), name
+            named |= {(name, wanted.kind): culprits.is_named(wanted, causes) for wanted in expect if wanted.ranks}
+            recovered += [name] if name.startswith("recovery/") and not expect else []
+    assert recovered
+    return named
 
 
-def test_logs_alone_name_most_culprit_ranks_of_the_shipped_scenarios():
-    named = [
-        culprits.is_named(wanted, causes)
-        for expect, causes in shipped_from_their_logs().values()
-        for wanted in expect
-        if wanted.ranks
-    ]
-    assert len(named) >= 34
-    assert sum(named) >= 0.85 * len(named)
-
-
-def test_logs_alone_blame_nobody_who_was_not_injected_and_no_job_that_recovered():
-    assert any(name.startswith("recovery/") and not expect for name, (expect, _) in shipped_from_their_logs().items())
-    for name, (expect, causes) in shipped_from_their_logs().items():
-        assert expect or not causes, name
-        assert not any(culprits.blames_the_innocent(cause, expect) for cause in causes), name
+def test_logs_alone_name_the_culprit_ranks_of_the_recorded_scenarios_and_nobody_else():
+    named = judged_by_their_logs(BUNDLES / "on-nccl")
+    assert [name for (name, _), is_named in named.items() if not is_named] == ["startup/duplicate-rank"]

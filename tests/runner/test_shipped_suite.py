@@ -14,6 +14,7 @@ import pytest
 from faultbox.faults import fault_types
 from faultbox.scenario import load_suite
 from tests.conftest import ROOT, run_faultbox
+from tests.detect.test_logs_alone import judged_by_their_logs
 from tests.helpers import log_of, nodes_of, not_passed, processes_started_with, ranks_of
 
 SCENARIOS = load_suite([ROOT / "scenarios"])
@@ -99,6 +100,12 @@ def test_causes_quote_real_lines_and_give_a_next_step(suite, bundle):
                 content = (bundle(name) / "evidence" / quote["file"]).read_bytes()
                 if quote["file"].endswith(".log"):
                     assert quote["text"][:40] in content.decode().split("\n")[quote["line"] - 1], name
+
+
+def test_logs_alone_name_most_culprit_ranks_and_nobody_else(suite, home):
+    named = judged_by_their_logs(home / "out")
+    assert len(named) >= 34
+    assert sum(named.values()) >= 0.85 * len(named), [name for name, is_named in named.items() if not is_named]
 
 
 def test_a_skip_on_nccl_leaves_the_watchdogs_line_and_torchs_own_dumps(bundle):
