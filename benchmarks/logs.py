@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -71,11 +71,13 @@ def write_log(path: Path, shape: Callable[[int], str]) -> None:
             shutil.copyfileobj(part, file)
 
 
-def best_of(command: Sequence[str], cwd: Path | None = None) -> Run:
+def best_of(
+    command: Sequence[str], cwd: Path | None = None, repeats: int = REPEATS, env: Mapping[str, str] | None = None
+) -> Run:
     runs = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=cwd) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=cwd, env=env) as process:
             assert process.stdout
             output = process.stdout.read()
             usage = os.wait4(process.pid, 0)[2]

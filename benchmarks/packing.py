@@ -4,10 +4,11 @@ import gzip
 import random
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.logs import MAX_MEGABYTES, OUT_OF_MEMORY, best_of, training_output
+from benchmarks.log_shapes import OUT_OF_MEMORY, traced_calls
+from benchmarks.logs import MAX_MEGABYTES, best_of
 from benchmarks.table import Row, print_table
 
 HOSTS = 10_000
@@ -25,18 +26,17 @@ def many_hosts(n: int) -> str:
     ) + (f"[rank{n % 80000}]: saved /lustre/orchard/{USER}/run/shard-{n}.pt\n" if n % 10 == 0 else "")
 
 
-def write_log(path: Path, lines: Callable[[int], str], megabytes: int) -> None:
-    block = "".join(map(lines, range(50_000))).encode()
+def write_log(path: Path, block: bytes, megabytes: int) -> None:
     with path.open("wb") as file:
         file.write(START.encode())
         file.writelines([block] * round(megabytes * 10**6 / len(block)))
         file.write(OUT_OF_MEMORY.encode())
 
 
-def measure(work: str, lines: Callable[[int], str], megabytes: int) -> Row:
+def measure(work: str, lines: Iterable[str], megabytes: int) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "job.log")
-        write_log(log, lines, megabytes)
+        write_log(log, "".join(lines).encode(), megabytes)
         theirs = best_of(["gzip", "-6", "--keep", "--force", str(log)], repeats=1)
         ours = best_of([sys.executable, "-m", "faultbox", "pack", str(log), "--out", folder], repeats=1)
         with gzip.open(ours.output.decode().strip()) as archive:
@@ -54,8 +54,8 @@ def measure(work: str, lines: Callable[[int], str], megabytes: int) -> Row:
 
 def run() -> list[Row]:
     return [
-        measure("a 1 GB training log", training_output, 1000),
-        measure(f"a 200 MB log of {HOSTS:,} hosts", many_hosts, 200),
+        measure("a 1 GB training log", map(traced_calls, range(400)), 1000),
+        measure(f"a 200 MB log of {HOSTS:,} hosts", map(many_hosts, range(50_000)), 200),
     ]
 
 

@@ -8,8 +8,8 @@ class Row(NamedTuple):
     work: str
     measured: str
     baseline: str
-    target: str
-    met: bool | None  # None if the noise is too large to tell.
+    target: str = ""
+    met: bool | None = None  # None if the noise is too large to tell.
 
 
 def all_under(limit: float, samples: Iterable[float]) -> bool | None:
@@ -20,5 +20,5 @@ def all_under(limit: float, samples: Iterable[float]) -> bool | None:
 def print_table(rows: Iterable[Row]) -> None:
     print("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|")
     for row in rows:
-        met = {True: "yes", False: "no", None: "cannot tell"}[row.met]
+        met = {True: "yes", False: "no", None: "cannot tell"}[row.met] if row.target else ""
         print(f"| {row.work} | {row.measured} | {row.baseline} | {row.target} | {met} |", flush=True)
