@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile -ra
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder -ra
 # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE, every command and rank would otherwise compile afresh.
 COMPILE := $(BIN)/python -m compileall -q faultbox
 
-.PHONY: run test test-all test-torch test-releases lint bench docs fixtures test-gpu wheels nccl
+.PHONY: run test-quick test test-all test-torch test-releases lint bench docs fixtures test-gpu wheels nccl
 
 run: nccl
 	$(BIN)/faultbox run scenarios/
@@ -13,6 +13,10 @@ run: nccl
 # run on Gloo or on the stand-in's collectives.
 nccl: .venv/.ready
 	@$(BIN)/faultbox build --nccl || [ $$? -eq 2 ]
+
+# Bytecode is kept, and each test's folder is removed at once, since pytest lists them all to make the next.
+test-quick: .venv/.ready-dev
+	PYTHONDONTWRITEBYTECODE= $(PYTEST) -q -m quick -o tmp_path_retention_policy=failed
 
 test: .venv/.ready-dev nccl
 	$(PYTEST) -m 'not slow'

@@ -1,4 +1,4 @@
-"""What tests of the whole product share. They drive the real command, on real jobs."""
+"""What tests of the whole product share. They drive the real command, and `tiers.py` says which may start jobs."""
 
 import json
 import os
@@ -12,6 +12,10 @@ import pytest
 
 from faultbox.gpu import nccl
 from faultbox.runtimes import host
+from tests.forked_command import run_module
+from tests.tiers import may_start_jobs
+
+pytest_plugins = ["tests.tiers"]
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "faultbox"]
@@ -47,9 +51,16 @@ def run_faultbox(*arguments, cwd, **options):
 
 
 @pytest.fixture
-def faultbox(tmp_path):
-    """Run the command in this test's own folder. Keywords such as `env` and `input` go to `subprocess.run`."""
-    return lambda *arguments, **options: run_faultbox(*arguments, **{"cwd": tmp_path, **options})
+def faultbox(tmp_path, request):
+    """Run the command in this test's own folder. It takes the keywords `cwd`, `env` and `input` of `subprocess.run`."""
+
+    def run(*arguments, cwd=tmp_path, **options):
+        if may_start_jobs(request.node):
+            return run_faultbox(*arguments, cwd=cwd, **options)
+        done = run_module("faultbox", *arguments, cwd=cwd, **options)
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    return run
 
 
 @pytest.fixture
@@ -68,7 +79,7 @@ def interpreter():
 
 
 @pytest.fixture(scope="session")
-def built_nccl(interpreter):
+def built_nccl(interpreter, jobs):
     """`make test` builds it where it can."""
     found = nccl.find(interpreter)
     if found is None:
@@ -77,8 +88,14 @@ def built_nccl(interpreter):
 
 
 @pytest.fixture
-def run(faultbox, tmp_path):
+def run(submit, jobs):
     """Write scenarios, given as YAML or as data, and run them in namespaces. Their bundles go to `out`."""
+    return submit
+
+
+@pytest.fixture
+def submit(faultbox, tmp_path):
+    """As `run`, for scenarios that are refused before any job starts."""
 
     def run(scenarios, *options, **keywords):
         folder = tmp_path / "scenarios"

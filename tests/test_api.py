@@ -48,6 +48,7 @@ def test_every_public_name_resolves_and_is_documented():
     assert not hasattr(faultbox, "load_suite")
 
 
+@pytest.mark.large
 def test_type_checkers_see_the_api(tmp_path):
     program = """
         import faultbox
@@ -63,6 +64,7 @@ def test_type_checkers_see_the_api(tmp_path):
     assert [line.split(":")[1] for line in report.splitlines() if ": error:" in line] == ["6", "7"], report
 
 
+@pytest.mark.job
 def test_run_gives_a_result_for_each_scenario_and_leaves_no_process(tmp_path):
     before = set(psutil.Process().children(recursive=True))
     healthy = faultbox.load_scenario(written(tmp_path / "healthy.yaml", "{job: {backend: gloo}, expect: []}"))
@@ -77,6 +79,7 @@ def test_run_gives_a_result_for_each_scenario_and_leaves_no_process(tmp_path):
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
+@pytest.mark.job
 def test_ctrl_c_saves_the_evidence_and_ends_the_job(tmp_path):
     pid_file = tmp_path / "pid"
     script = f"""

@@ -5,20 +5,27 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import cache
 
 import jsonschema
 import pytest
 import yaml
 
 from faultbox.faults import fault_types
-from faultbox.scenario import load_scenarios
+from faultbox.scenario import load_scenarios, load_suite
 from faultbox.scenario.reference import starter
 from tests.conftest import ROOT
 from tests.helpers import not_passed
 
 
+@cache
+def loaded_once(folder):
+    return load_suite([folder])
+
+
 @pytest.mark.parametrize("fault", fault_types())
-def test_the_starter_uses_that_fault_alone(tmp_path, fault):
+def test_the_starter_uses_that_fault_alone(tmp_path, monkeypatch, fault):
+    monkeypatch.setattr("faultbox.scenario.reference.load_suite", lambda folders: loaded_once(*folders))
     (tmp_path / "new.yaml").write_text(starter(fault))
     used = {one.type() for scenario in load_scenarios(tmp_path / "new.yaml") for one in scenario.faults}
     assert used == ({fault, "kill-rank"} if fault == "corrupt-checkpoint" else {fault})  # Only a restart reads it.
@@ -41,6 +48,7 @@ def test_the_schema_takes_every_scenario_and_refuses_typos(faultbox):
         assert not validator.is_valid({"expect": [], **wrong})
 
 
+@pytest.mark.job
 def test_another_package_adds_a_fault(faultbox, tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site"]
     subprocess.run([*install, ROOT / "examples/fault-plugin"], check=True)

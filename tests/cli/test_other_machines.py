@@ -19,7 +19,7 @@ NO_DOCKER = os.environ | {"DOCKER_HOST": "unix:///absent"}
 
 
 @pytest.fixture
-def faultbox_after(tmp_path):
+def faultbox_after(tmp_path, jobs):
     """Run the command with no rights, in namespaces of its own that a shell line has first changed."""
 
     def run(change, *arguments, **variables):
@@ -58,6 +58,7 @@ def test_where_namespaces_are_refused_a_skip_says_how_to_allow_them(faultbox_aft
     assert "--runtime namespaces" not in faultbox_after(refuse, "doctor").out
 
 
+@pytest.mark.job
 def test_where_they_work_a_skip_names_only_that_runtime(faultbox):
     arguments = ROOT / "scenarios/mismatched-nic.yaml", "--runtime=process", "--format=json"
     (problem,) = faultbox("run", *arguments, env=NO_DOCKER).results["mismatched-nic"]["problems"]
@@ -125,6 +126,7 @@ def test_installing_faultbox_asks_for_no_release_of_torch_or_numpy():
     assert asked == ["numpy", "torch"]
 
 
+@pytest.mark.job
 def test_an_old_torch_is_refused_unless_it_is_named(faultbox, torch_of):
     old = torch_of("2.7.1+cu126")
     refused = faultbox("run", "job.yaml", env=old)
@@ -134,6 +136,7 @@ def test_an_old_torch_is_refused_unless_it_is_named(faultbox, torch_of):
     assert (result["verdict"], "older than 2.8" in result["notes"][0]) == ("pass", True)
 
 
+@pytest.mark.job
 def test_a_torch_newer_than_any_tested_is_tried_and_the_result_says_so(faultbox, torch_of):
     outcome = faultbox("run", "job.yaml", env=torch_of("3.0.0a0+git1234567"))
     assert (outcome.code, "torch 3.0.0a0+git1234567 is newer than" in outcome.out) == (0, True), outcome

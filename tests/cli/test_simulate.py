@@ -3,7 +3,11 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from tests.conftest import COMMAND
+
+pytestmark = pytest.mark.job
 
 
 def test_input_output_and_the_exit_code_are_the_commands(faultbox):

@@ -15,6 +15,7 @@ from faultbox.model.findings import Finding
 from faultbox.model.kinds import KINDS, Nature
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, timeout, torchrun_report, traceback
 from tests.detect.logs.test_fates import BANNER
+from tests.tiers import quick_first
 
 FAULTS = {
     OUT_OF_MEMORY: "gpu-out-of-memory",
@@ -63,7 +64,7 @@ def test_other_ranks_output(diagnose, seed):
         assert causes(diagnose(job.log(between=steps(count, 6, tag)))) == job.answer, count
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", quick_first(1, range(6)))
 def test_the_size_of_the_log(diagnose, seed):
     job = RandomJob(random.Random(seed))
     chatter = "".join(f"[rank{job.victims[0]}]: reading shard {n} of the training set\n" for n in range(8000))

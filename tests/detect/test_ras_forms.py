@@ -137,6 +137,7 @@ def test_however_it_was_saved(tmp_path, save, report):
     assert causes(tmp_path, save(content)) == [(rule, ranks)]
 
 
+@pytest.mark.large
 def test_a_large_report_is_read_whole(tmp_path):
     report = document(4000, missing={"considered_dead": True})
     assert causes(tmp_path, gzip.compress(report.encode()), "ras.json.gz") == [("ras-no-answer", [2])]

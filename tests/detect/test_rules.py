@@ -57,6 +57,7 @@ def test_each_coded_rule_is_in_the_module_that_its_table_names():
         assert rule.kind in KINDS
 
 
+@pytest.mark.large
 def test_a_coded_rule_is_listed_shown_disabled_and_covered(faultbox, rule_file):
     bundle = GUIDE.parents[1] / "tests/fixtures/bundles/skipped-barrier"
     assert re.search(r"^dump-went-on +skipped-collective", faultbox("rules", "list").out, re.MULTILINE)
@@ -140,6 +141,7 @@ def test_rules_show_prints_a_rule_file_and_list_names_it(faultbox, rule_file):
     assert re.search(r"^port-in-use +port-collision +fatal +high$", faultbox("rules", "list").out, re.MULTILINE)
 
 
+@pytest.mark.large
 def test_coverage_finds_a_rule_that_nothing_depends_on(faultbox, rule_file, tmp_path):
     (tmp_path / "cases").mkdir()
     (tmp_path / "cases" / "oom.log").write_text(traceback(OUT_OF_MEMORY))

@@ -18,6 +18,7 @@ HEALTHY = ROOT / "scenarios/healthy.yaml"
 QUICK = ("--runtime=namespaces", "--backend=gloo", "--out=out", "--format=json")
 
 
+@pytest.mark.job
 def test_a_campaign_passes_and_says_what_it_drew(faultbox):
     outcome = faultbox("explore", HEALTHY, "--runs=8", "--seed=1", *QUICK)
     assert (outcome.code, outcome.json["seed"], outcome.json["shrunk"]) == (0, 1, []), outcome.err
@@ -25,6 +26,7 @@ def test_a_campaign_passes_and_says_what_it_drew(faultbox):
     assert outcome.json["left_out"]["evict-pod"] == "it needs a Kubernetes pod for each node"
 
 
+@pytest.mark.job
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_by_itself(faultbox, tmp_path):
     (tmp_path / "train.py").write_text((ROOT / "tests/scenarios/recovery/train.py").read_text())
     job = {"nodes": 2, "script": "train.py", "args": ["starts-again"], "max_restarts": 1, "shared": ["checkpoints"]}
@@ -41,6 +43,7 @@ def test_a_failure_is_shrunk_to_a_scenario_that_fails_by_itself(faultbox, tmp_pa
     assert faultbox("run", path, "--runtime=namespaces").code == 1
 
 
+@pytest.mark.job
 def test_ctrl_c_keeps_what_was_found(tmp_path):
     command = [*COMMAND, "explore", str(HEALTHY), "--runs=500", "--only=kill-rank", *QUICK]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as explore:
@@ -69,6 +72,7 @@ def test_a_shrunk_scenario_is_never_replaced(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.job
 def test_an_interrupted_control_run_keeps_the_seed_and_blames_nobody(tmp_path, number):
     (tmp_path / "job.yaml").write_text("job: {args: [--steps=1000000], ranks_per_node: 1}\nexpect: []")
     command = [*COMMAND, "explore", "job.yaml", "--html=page.html", "--junit=junit.xml", *QUICK]

@@ -9,6 +9,7 @@ from tests.helpers import not_passed
 @pytest.mark.parametrize(
     "folder", [*(pytest.param(name, marks=pytest.mark.slow) for name in ("culprits", "shapes")), "own-jobs", "found"]
 )
+@pytest.mark.job
 def test_all_pass(faultbox, folder):
     outcome = faultbox("run", ROOT / "tests/scenarios" / folder, "--runtime=namespaces", "--format=json", "--strict")
     assert not_passed(outcome) == {}

@@ -1,11 +1,11 @@
 """No fault damages a file that outlives the run."""
 
+import importlib
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 from tests.helpers import not_passed
 
@@ -31,8 +31,13 @@ def saving(tmp_path):
     return saving
 
 
+def torch():
+    """Imported late, so that collecting the tests does not wait for it."""
+    return importlib.import_module("torch")
+
+
 def is_sound(path):
-    state = torch.load(path)
+    state = torch().load(path)
     return all(state[name].isfinite().all() for name in ("weight", "bias"))
 
 
@@ -99,13 +104,14 @@ def test_a_file_that_the_job_opened_and_never_finished_is_put_back(run, saving):
     hows = ("gathered", "pickled", "opened")
     made = {how: saving(how, how, kill, expect=KILLED, ranks_per_node=2) for how in hows}
     for _, real in made.values():
-        torch.save({"mine": 1}, real)
+        torch().save({"mine": 1}, real)
     assert not_passed(run({name: scenario for name, (scenario, _) in made.items()})) == {}
-    assert [list(torch.load(real)) for _, real in made.values()] == [["mine"], ["mine"], ["weight", "bias"]]
+    assert [list(torch().load(real)) for _, real in made.values()] == [["mine"], ["mine"], ["weight", "bias"]]
     assert all(list(real.parent.iterdir()) == [real] for _, real in made.values())
 
 
 @pytest.mark.parametrize("how", ["plain", "copied"])
+@pytest.mark.job
 def test_explore_draws_no_fault_that_would_be_refused(faultbox, saving, tmp_path, how):
     scenario, real = saving("job", how)
     (tmp_path / "scenarios/job.yaml").write_text(json.dumps(scenario))

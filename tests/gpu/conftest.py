@@ -46,7 +46,7 @@ def toolkit(interpreter):
 
 
 @pytest.fixture(scope="session")
-def stand_in(toolkit):
+def stand_in(toolkit, jobs):
     try:
         return standin.build(toolkit)
     except Skip as reason:

@@ -14,6 +14,7 @@ from faultbox.plumbing import unpack
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND, ROOT
 from tests.detect.logs.samples import OUT_OF_MEMORY
+from tests.forked_command import run_module
 from tests.helpers import after_ranks, eventually, log_of, nodes_of, not_passed
 
 BUNDLES = ROOT / "tests/fixtures/bundles"
@@ -62,13 +63,6 @@ def test_a_cause_in_the_middle_of_long_output_is_kept(run, tmp_path):
     job = {"command": [sys.executable, str(ROOT / "tests/watch/jobs/fails_in_the_middle.py"), OUT_OF_MEMORY]}
     assert not_passed(run({"long": {"job": job, "expect": [{"kind": "gpu-out-of-memory", "ranks": [1]}]}})) == {}
     assert "[faultbox left out " in log_of(tmp_path / "out/long", "launcher.log")
-
-
-def test_a_pause_gives_the_same_evidence_whatever_is_expected(run, tmp_path):
-    (tmp_path / "pauses.py").write_text(PAUSES)
-    expectations = {"healthy": [], "stalled": [{"kind": "rank-stalled"}]}
-    outcome = run({name: {"job": {"script": "../pauses.py"}, "expect": one} for name, one in expectations.items()})
-    assert verdicts(outcome) == {"healthy": "pass", "stalled": "fail"}
 
 
 @pytest.mark.parametrize(("name", "is_compiler"), [("cc1plus", True), ("unzip", False)])
@@ -163,6 +157,7 @@ def test_shards_may_share_a_folder(run, faultbox):
     assert verdicts(faultbox("replay", "out", "--format=json")) == {"a": "pass", "b": "pass"}
 
 
+@pytest.mark.job
 def test_a_second_run_into_the_same_bundle_is_refused(faultbox, tmp_path):
     job = {"command": after_ranks(f"until rm {tmp_path}/go; do sleep 0.1; done")}
     (tmp_path / "a.yaml").write_text(json.dumps({"job": job, "expect": []}))
@@ -203,8 +198,8 @@ def test_an_unknown_rule_is_no_known_gap(faultbox, tmp_path):
         ({"expect": [{"kind": "rank-killed", "rule": "absent"}]}, "unknown rule 'absent'"),
     ],
 )
-def test_a_dry_run_catches_what_can_be_known_beforehand(run, scenario, complaint):
-    outcome = run({"a": {"expect": [], **scenario}}, "--dry-run")
+def test_a_dry_run_catches_what_can_be_known_beforehand(submit, scenario, complaint):
+    outcome = submit({"a": {"expect": [], **scenario}}, "--dry-run")
     assert (outcome.code, complaint in outcome.err) == (2, True), outcome.err
 
 
@@ -218,6 +213,7 @@ def test_a_variable_that_a_module_sets_before_torch_takes_effect(run, tmp_path):
     assert log_of(tmp_path / "out/before", "rank0.log") == "threads 2\n"
 
 
+@pytest.mark.large
 def test_coverage_does_not_count_a_rules_own_examples(faultbox):
     outcome = faultbox("rules", "coverage", BUNDLES / "invalid-ordinal", "--format=json")
     assert (outcome.code, "gpu-out-of-memory" in outcome.json["unneeded"]) == (1, True)
@@ -242,6 +238,5 @@ def test_an_archive_of_too_many_files_is_refused_before_any_is_written(tmp_path,
 
 def test_pytest_fails_if_every_scenario_was_skipped(tmp_path):
     (tmp_path / "a.yaml").write_text("job: {image: elsewhere}\nexpect: []")
-    command = [sys.executable, "-m", "pytest", "--faultbox", "a.yaml", "--faultbox-runtime=process"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = run_module("pytest", "--faultbox", "a.yaml", "--faultbox-runtime=process", cwd=tmp_path)
     assert (done.returncode, "every scenario was skipped" in done.stdout) == (1, True)

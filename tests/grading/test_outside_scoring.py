@@ -109,6 +109,7 @@ def test_bad_labels_are_refused_with_their_line(tmp_path, text, problem):
         read_labels(tmp_path / "labels.yaml")
 
 
+@pytest.mark.job
 def test_a_merged_log_has_the_lines_of_a_run_in_the_order_of_their_printing(tmp_path):
     (tmp_path / "labels.yaml").write_text("SEEN: team/seen")
     (tmp_path / "turns.py").write_text(

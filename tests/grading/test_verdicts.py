@@ -123,7 +123,7 @@ def test_repeat_reports_a_flaky_scenario(run, tmp_path):
     assert outcome.code == 1
 
 
-def test_a_healthy_job_that_pauses_is_left_alone(run, tmp_path):
+def test_a_healthy_job_that_pauses_is_left_alone_whatever_is_expected(run, tmp_path):
     (tmp_path / "pauses.py").write_text(
         "import time, torch.distributed as dist\n"
         "dist.init_process_group('gloo')\n"
@@ -134,9 +134,12 @@ def test_a_healthy_job_that_pauses_is_left_alone(run, tmp_path):
     )
     job = {"script": "../pauses.py", "ranks_per_node": 3}
     skips = {"faults": [SKIP | {"occurrence": 3}], "expect": [{"kind": "skipped-collective", "ranks": [1]}]}
-    assert not_passed(run({"healthy": {"job": job, "expect": []}, "broken-later": {"job": job, **skips}})) == {}
+    scenarios = {"healthy": HEALTHY, "broken-later": skips, "said-to-stall": {"expect": [{"kind": "rank-stalled"}]}}
+    outcome = run({name: {"job": job, **scenario} for name, scenario in scenarios.items()})
+    assert verdicts(outcome) == {"healthy": "pass", "broken-later": "pass", "said-to-stall": "fail"}
 
 
+@pytest.mark.job
 def test_shards_cover_the_suite_once_and_a_dry_run_starts_nothing(faultbox, tmp_path):
     def names(*options):
         return list(
@@ -149,6 +152,7 @@ def test_shards_cover_the_suite_once_and_a_dry_run_starts_nothing(faultbox, tmp_
 
 
 @pytest.mark.skipif(not os.environ.get("CI") and not os.environ.get("CPU_PYTHON"), reason="CPU_PYTHON is not set")
+@pytest.mark.job
 def test_the_five_faults_under_another_python_with_a_cpu_build(faultbox):
     options = ["-k", "not /", "--runtime=namespaces", "--format=json", "--python", os.environ["CPU_PYTHON"]]
     outcome = faultbox("run", ROOT / "scenarios", *options)

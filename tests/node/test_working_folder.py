@@ -56,6 +56,7 @@ def project(tmp_path):
 
 
 @pytest.mark.parametrize("runtime", ["namespaces", "process"])
+@pytest.mark.job
 def test_no_write_rename_or_deletion_reaches_the_originals(faultbox, project, runtime):
     before = state(project.parent)
     assert not_passed(faultbox("run", project / "job.yaml", f"--runtime={runtime}", "--format=json")) == {}
@@ -100,6 +101,7 @@ def scripts_in_every_place(top, source):
 
 
 @pytest.mark.parametrize("runtime", ["namespaces", "process"])
+@pytest.mark.job
 def test_a_path_made_from_the_scripts_own_leads_into_the_working_folder(faultbox, tmp_path, runtime):
     before = state(mine := scripts_in_every_place(tmp_path / "mine", JOINS + BESIDE_ITSELF + CLIMBS))
     outcome = faultbox("run", mine, f"--runtime={runtime}", "--backend=gloo", "--format=json")
@@ -114,6 +116,7 @@ def without_mounts(*arguments, cwd):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give up the right to mount")
+@pytest.mark.job
 def test_it_does_so_too_where_nothing_can_be_mounted(tmp_path):
     before = state(mine := scripts_in_every_place(tmp_path / "mine", JOINS + BESIDE_ITSELF))
     done = without_mounts(mine, "--backend=gloo", "--strict", cwd=tmp_path)
@@ -122,6 +125,7 @@ def test_it_does_so_too_where_nothing_can_be_mounted(tmp_path):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give up the right to mount")
+@pytest.mark.job
 def test_where_nothing_can_be_mounted_a_file_too_large_to_copy_is_a_skip(project, tmp_path):
     before = state(project.parent)
     done = without_mounts(project, cwd=tmp_path)

@@ -5,8 +5,6 @@ import json
 import pickle
 import random
 import shutil
-import subprocess
-import sys
 import tarfile
 from ipaddress import IPv4Address, ip_address
 
@@ -23,6 +21,7 @@ from faultbox.privacy.scrubber import Scrubber
 from tests.conftest import ROOT
 from tests.detect.state.simulation import Simulation, ddp, machine, without
 from tests.detect.test_ras_forms import document
+from tests.tiers import quick_first
 
 TOKEN = "hf_" + "aB3" * 11
 PRIVATE = [b"quince", b"falcon", b"orchard", b"192.168.7.1", TOKEN.encode()]
@@ -41,10 +40,6 @@ def contents(archive):
 
 def conclusions(path):
     return [(one.kind, one.role, one.rule, one.confidence, one.ranks, one.nodes) for one in diagnose([path]).findings]
-
-
-def faultbox(*arguments):
-    return subprocess.run([sys.executable, "-m", "faultbox", *arguments], capture_output=True, text=True, check=False)
 
 
 @pytest.fixture
@@ -74,11 +69,11 @@ def test_a_bundle_loses_its_names_and_keeps_its_findings(case, tmp_path):
     assert log == f"user-1 on host-2 dials {disguise('192.168.7.10')} with secret-1\n"
 
 
-def test_the_unpacked_bundle_replays(case, tmp_path):
+def test_the_unpacked_bundle_replays(faultbox, case, tmp_path):
     done = faultbox("pack", case, "--out", tmp_path / "issue.tar.gz", "--format", "json")
-    assert json.loads(done.stdout)["replaced"]["user"] == 1
+    assert done.json["replaced"]["user"] == 1
     unpack(tmp_path / "issue.tar.gz", tmp_path / "unpacked")
-    replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
+    replayed = faultbox("replay", tmp_path / "unpacked", "--format", "json").json
     assert [result["verdict"] for result in replayed["scenarios"]] == ["pass"]
 
 
@@ -219,9 +214,11 @@ def test_a_user_who_is_named_after_a_word_of_the_error(tmp_path):
     assert log == b"/home/user-1/a.py\nOSError: [Errno 28] No space left on device\n"
 
 
-def test_every_stored_log_keeps_its_findings(tmp_path):
-    for log in sorted((ROOT / "tests/fixtures/logs").glob("*.log")):
-        assert conclusions(pack([log], tmp_path).archive) == conclusions(log), log.name
+@pytest.mark.parametrize(
+    "log", quick_first(10, sorted(ROOT.glob("tests/fixtures/logs/*.log"))), ids=lambda log: log.stem
+)
+def test_every_stored_log_keeps_its_findings(tmp_path, log):
+    assert conclusions(pack([log], tmp_path).archive) == conclusions(log)
 
 
 def test_a_variable_in_a_kubernetes_object_and_an_argument_in_a_list(tmp_path):
@@ -231,6 +228,7 @@ def test_a_variable_in_a_kubernetes_object_and_an_argument_in_a_list(tmp_path):
     assert packed == pod | {"env": [{"value": "secret-1", "name": "DB_PASSWORD"}], "args": ["--user", "user-1"]}
 
 
+@pytest.mark.large
 def test_a_log_of_many_hosts_and_blocks_shows_its_progress(tmp_path):
     lines = [f"falcon-{number:x}:41:52 [0] NCCL INFO {'.' * 200}\n" for number in range(10_000)]
     (tmp_path / "job.log").write_text("".join(lines))
@@ -242,12 +240,12 @@ def test_a_log_of_many_hosts_and_blocks_shows_its_progress(tmp_path):
         assert shown[step] == sorted(shown[step]) and shown[step][-1] == 1 and len(set(shown[step])) > 2
 
 
-def test_a_folder_of_bundles_replays_whatever_its_users_are_called(case, tmp_path):
+def test_a_folder_of_bundles_replays_whatever_its_users_are_called(faultbox, case, tmp_path):
     (case / "evidence/falcon-0/launcher.log").write_text("/home/evidence/a /home/expect/a /home/launcher/a\n")
     for name in ("one-node", "other"):
         shutil.copytree(case, tmp_path / "results" / name)
     unpack(pack([tmp_path / "results"], tmp_path).archive, tmp_path / "unpacked")
-    replayed = json.loads(faultbox("replay", tmp_path / "unpacked", "--format", "json").stdout)
+    replayed = faultbox("replay", tmp_path / "unpacked", "--format", "json").json
     assert [result["verdict"] for result in replayed["scenarios"]] == ["pass", "pass"]
 
 

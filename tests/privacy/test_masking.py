@@ -2,13 +2,13 @@
 
 import json
 import os
-import subprocess
 import sys
 
 import pytest
 
 from faultbox.privacy.masking import masked, masked_document, notice
 from faultbox.scenario.reference import json_schema
+from tests.forked_command import run_module
 from tests.privacy.examples import SECRETS
 
 # Nothing but the first line shows that this one is a secret.
@@ -95,8 +95,7 @@ def test_what_an_outside_detector_quotes(faultbox, bundle, tmp_path):
 
 def test_pytest(bundle, tmp_path):
     (bundle / "scenario.yaml").write_text("expect: [{kind: disk-full}]\n")
-    command = [sys.executable, "-m", "pytest", "--faultbox", "case", "--junitxml=junit.xml"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    done = run_module("pytest", "--faultbox", "case", "--junitxml=junit.xml", cwd=tmp_path)
     assert_masked(done.stdout, (tmp_path / "junit.xml").read_text())
 
 

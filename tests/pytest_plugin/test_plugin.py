@@ -8,6 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.forked_command import run_module
+from tests.tiers import may_start_jobs
+
 LOG = "[rank3]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
 MATRIX = """
 matrix: {rank: [0, 1]}
@@ -21,8 +24,8 @@ ENVIRONMENT |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "faultb
 
 
 class Project:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, is_forked):
+        self.folder, self.is_forked = folder, is_forked
         self.write("pytest.ini", "[pytest]")
 
     def write(self, name, text):
@@ -35,8 +38,11 @@ class Project:
         self.write(f"{name}/scenario.yaml", scenario)
 
     def pytest(self, *arguments):
-        command = [sys.executable, "-m", "pytest", "--strict-markers", "-Werror", *arguments]
-        return subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
+        command = ["pytest", "--strict-markers", "-Werror", *arguments]
+        if self.is_forked:
+            return run_module(*command, cwd=self.folder, env=ENVIRONMENT)
+        options = {"cwd": self.folder, "env": ENVIRONMENT, "capture_output": True, "text": True}
+        return subprocess.run([sys.executable, "-m", *command], **options)
 
     def collect(self, *arguments):
         return [line for line in self.pytest("--collect-only", "-q", *arguments).stdout.splitlines() if "::" in line]
@@ -52,11 +58,12 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(tmp_path, request):
+    return Project(tmp_path, is_forked=not may_start_jobs(request.node))
 
 
 def test_another_project_pays_nothing(project):
+    project.is_forked = False
     project.write("scenarios/healthy.yaml", "expect: []")
     test = """
         import sys
@@ -120,6 +127,7 @@ def test_bad_input_stops_the_run_without_a_traceback(project, ini, arguments, me
 
 
 def test_bundles_are_replayed_without_torch(project):
+    project.is_forked = False
     project.write("conftest.py", "import sys; sys.modules['torch'] = None")
     project.write_case("cases/right", "expect: [{kind: gpu-out-of-memory, ranks: [3]}]")
     project.write_case("cases/wrong", "expect: [{kind: disk-full}]")
@@ -133,6 +141,7 @@ def test_bundles_are_replayed_without_torch(project):
     assert "found:     gpu-out-of-memory on rank 3" in output
 
 
+@pytest.mark.job
 def test_verdicts_become_outcomes_in_one_warm_suite(project):
     project.write("s/kill.yaml", MATRIX)
     project.write("s/elsewhere.yaml", "{job: {nodes: 2}, faults: [{type: link-down, node: 1, step: 2}], expect: []}")
@@ -162,12 +171,14 @@ def test_verdicts_become_outcomes_in_one_warm_suite(project):
     assert first == second != ""
 
 
+@pytest.mark.job
 def test_strict_makes_a_skip_an_error(project):
     project.write("a.yaml", "{job: {nodes: 2}, faults: [{type: link-down, node: 1, step: 2}], expect: []}")
     outcomes, _ = project.outcomes("--faultbox", "a.yaml", "--faultbox-runtime=process", "--faultbox-strict")
     assert outcomes == {"a": "error"}
 
 
+@pytest.mark.job
 def test_xdist_workers_keep_the_bundles_of_namesakes_apart(project):
     project.write("pytest.ini", "[pytest]\ntestpaths = a\nfaultbox_paths = a b")
     for folder in "ab":

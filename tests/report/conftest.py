@@ -5,7 +5,6 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from faultbox import diagnose
 from faultbox.report.html import write_diagnosis
@@ -13,6 +12,8 @@ from faultbox.report.html import write_diagnosis
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright  # Slow to import, and the quick tests have no need of it.
+
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH; on Debian: apt install chromium")

@@ -11,7 +11,7 @@ from faultbox.report.html.excerpts import AFTER, BEFORE, MAX_LINE_BYTES, read_ex
 
 @pytest.mark.parametrize("name", ["job.log", "job.log.gz"])
 def test_lines_keep_their_numbers_across_chunks_and_endless_lines(tmp_path, name):
-    lines = [f"line {number}" + "x" * 700_000 * (number in (2, 59_990, 60_000)) for number in range(1, 100_001)]
+    lines = [f"line {number}" + "x" * (number in (2, 59_990, 60_000)) * 700_000 for number in range(1, 100_001)]
     data = "\n".join(lines).encode()
     (tmp_path / name).write_bytes(gzip.compress(data, 1) if name.endswith(".gz") else data)
 

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.conftest import ROOT
 from tests.detect.logs.samples import OUT_OF_MEMORY, STEPS, timeout, torchrun_report, traceback
 
@@ -48,6 +50,7 @@ def test_a_replay_explains_each_launch(faultbox):
     assert roots == [(2, "cause", "checkpoint-corrupt"), (1, "warning", "rank-killed")]
 
 
+@pytest.mark.job
 def test_watch_explains_too(faultbox):
     outcome = faultbox("watch", "--explain", "--", "python3", "-c", "1 / 0")
     assert "[cause: user-exception]" in outcome.err

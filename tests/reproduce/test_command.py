@@ -22,6 +22,7 @@ def reproduce(faultbox, tmp_path):
     return run
 
 
+@pytest.mark.job
 def test_a_report_is_reproduced_without_importing_its_module(reproduce, faultbox, tmp_path):
     (tmp_path / "canary.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')\n")
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
@@ -48,6 +49,7 @@ def test_a_report_is_reproduced_without_importing_its_module(reproduce, faultbox
     assert {"name": "world size", "value": 2, "line": 0} in evidence.json["read"]
 
 
+@pytest.mark.job
 def test_an_invented_error_is_reproduced_only_by_a_script_that_raises_it(reproduce, tmp_path):
     report = reports.raised("MoonPhaseError: the moon is waning on day 19", "[rank1]: ")
     script = "class MoonPhaseError(Exception): ...\nraise MoonPhaseError({!r})\n"
@@ -114,6 +116,7 @@ def test_what_cannot_be_reproduced_is_said(reproduce, tmp_path, text, reason):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.job
 def test_a_scenario_that_cannot_run_here_is_not_a_failure_to_reproduce(reproduce):
     outcome = reproduce(
         "NCCL WARN Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 1a000\n", "--backend=gloo"
@@ -168,6 +171,7 @@ def interrupted(folder, number, once):
     return running.returncode, out, err
 
 
+@pytest.mark.job
 def test_ctrl_c_while_it_shrinks_keeps_the_answer_and_an_edited_summary(tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/summary.md").write_text("mine")
@@ -183,12 +187,14 @@ def test_ctrl_c_while_it_shrinks_keeps_the_answer_and_an_edited_summary(tmp_path
     assert (tmp_path / "out/summary.md").read_text() == "mine"
 
 
+@pytest.mark.job
 def test_the_answer_is_out_before_it_shrinks(tmp_path):
     _, _, err = interrupted(tmp_path, signal.SIGKILL, once="out/runs/trials")
     assert "Reproduced by cause" in err
     assert "Reproduced by cause" in (tmp_path / "out/summary.md").read_text()
 
 
+@pytest.mark.job
 def test_ctrl_c_before_any_run_has_ended_is_no_answer(tmp_path):
     code, out, _ = interrupted(tmp_path, signal.SIGINT, once="out/runs")
     assert (code, json.loads(out)["reproduced"]) == (130, False)

@@ -1,5 +1,6 @@
 """summary.md is pasted in public."""
 
+import pytest
 import yaml
 
 FILLER = "[rank0]: step 7 | loss 2.31\n" * 50_000
@@ -13,6 +14,7 @@ WANDB_API_KEY=marmalade-kite SLURM_JOB_NAME=module
 """
 
 
+@pytest.mark.job
 def test_it_holds_nothing_that_any_line_of_the_report_shows_to_be_private(faultbox, tmp_path):
     outcome = faultbox(
         "reproduce", "-", "--out=out", "--runtime=process", "--backend=gloo", "--no-shrink", input=REPORT

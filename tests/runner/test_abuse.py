@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from tests.conftest import COMMAND, ROOT
+from tests.conftest import COMMAND, ROOT, run_faultbox
 from tests.helpers import eventually, log_of, nodes_of, not_passed, processes_started_with
 
 # Rank 1 freezes, and its peer waits for as long as the test needs.
@@ -47,9 +47,14 @@ class Watched:
         return harness, stopped[0]
 
 
+@pytest.fixture(scope="session")
+def namespaces(jobs):
+    """Skips where there are none."""
+    run_faultbox("run", ROOT / "scenarios/healthy.yaml", "--dry-run", "--runtime=namespaces", cwd=ROOT)
+
+
 @pytest.fixture
-def watched(tmp_path, faultbox):
-    faultbox("run", ROOT / "scenarios/healthy.yaml", "--dry-run", "--runtime=namespaces")  # Skips where there are none.
+def watched(tmp_path, namespaces):
     place = Watched(tmp_path)
     yield place
     for process in place.processes():
@@ -168,6 +173,7 @@ def test_hostile_text_stays_text(run, tmp_path):
     assert list(tmp_path.rglob("x")) == []
 
 
+@pytest.mark.job
 def test_two_commands_at_once_do_not_clash_on_a_shared_network(tmp_path):
     for number in range(3):
         (tmp_path / f"free{number}.yaml").write_text("job: {nodes: 2}\nexpect: []")

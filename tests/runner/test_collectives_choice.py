@@ -42,6 +42,7 @@ def test_once_nccl_is_built(run, built_nccl, options, expected):
     assert carriers(run(SCENARIOS, "--dry-run", *options)) == dict(zip(SCENARIOS, expected, strict=True))
 
 
+@pytest.mark.job
 def test_without_the_build_the_shipped_suite_passes_but_for_nccls_own_check(faultbox, without_nccl, tmp_path):
     outcome = faultbox("run", ROOT / "scenarios", "--runtime=namespaces", "--format=json", env=without_nccl)
     unpassed = {name: why[0].split("; ")[-1] for name, why in not_passed(outcome).items()}

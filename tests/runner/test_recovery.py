@@ -103,11 +103,11 @@ def test_sharded_state_is_compared_on_fewer_nodes(run):
     }
 
 
-@pytest.mark.parametrize("rendezvous", ["static", "c10d"])
-def test_torchruns_own_store_is_stale_every_time(run, rendezvous):
-    (result,) = run({"job": stateful("--plain-store", rendezvous=rendezvous)}, "--repeat=2").results.values()
-    assert result["runs"] == {"fail": 2}
-    assert [one["kind"] for one in result["findings"] if one["role"] == "cause"] == ["stale-store"]
+def test_torchruns_own_store_is_stale_every_time(run):
+    jobs = {rendezvous: stateful("--plain-store", rendezvous=rendezvous) for rendezvous in ("static", "c10d")}
+    for name, result in zip(sorted(jobs), run(jobs, "--repeat=2").results.values(), strict=True):
+        assert result["runs"] == {"fail": 2}, name
+        assert [one["kind"] for one in result["findings"] if one["role"] == "cause"] == ["stale-store"], name
 
 
 def test_a_job_that_was_ruined_has_failed_though_a_later_fault_never_fired(run):
@@ -197,6 +197,7 @@ def test_a_shared_folder_is_fresh_and_the_users_own_is_left_alone(run, tmp_path)
     assert [file.read_text() for file in mine.iterdir()] == ["not a checkpoint"]
 
 
+@pytest.mark.job
 def test_ctrl_c_in_a_control_run_does_not_blame_the_job(tmp_path):
     job = {"args": ["--steps=1000000"], "ranks_per_node": 1, "max_restarts": 1, "backend": "gloo"}
     keys = {"job": job, "faults": [KILL | {"rank": 0}], "expect": [], "recovery": {"same_as_control": True}}

@@ -17,6 +17,7 @@ TOP_LEVEL = ["-k", "not /", "--format=json"]
 SYSTEM_PYTHON = Path(f"/usr/bin/python3.{sys.version_info.minor}")
 
 
+@pytest.mark.job
 def test_process_skips_only_what_needs_its_own_network(faultbox):
     outcome = faultbox("run", ROOT / "scenarios", "--runtime=process", *TOP_LEVEL)
     ((name, problems),) = not_passed(outcome).items()
@@ -33,6 +34,7 @@ def test_a_node_has_no_route_out(run, tmp_path):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test runs without root already")
 @pytest.mark.skipif(not SYSTEM_PYTHON.exists() and not os.environ.get("CI"), reason=f"needs {SYSTEM_PYTHON}")
+@pytest.mark.job
 def test_namespaces_need_no_root():
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         shutil.chown(home, "nobody")
@@ -56,6 +58,7 @@ def test_namespaces_need_no_root():
         assert Path(home, outcome.results["healthy"]["bundle"]).owner() == "nobody"
 
 
+@pytest.mark.job
 def test_doctor_says_what_works_and_how_to_get_the_rest(faultbox):
     outcome = faultbox("doctor", "--format=json", env=os.environ | {"DOCKER_HOST": "unix:///no/such.sock"})
     checks = {check["name"]: check for check in outcome.json["checks"]}

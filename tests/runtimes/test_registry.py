@@ -3,12 +3,15 @@
 import os
 import re
 
+import pytest
+
 from tests.conftest import ROOT
 from tests.helpers import log_of
 
 EXAMPLE = ROOT / "examples/runtime-plugin"
 
 
+@pytest.mark.job
 def test_a_plugin_brings_its_name_and_its_options(faultbox, tmp_path):
     declared = re.search(r'"faultbox.runtimes"\]\n(.*)', (EXAMPLE / "pyproject.toml").read_text())[1]
     (record := tmp_path / "plugin-1.0.dist-info").mkdir()

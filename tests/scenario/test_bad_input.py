@@ -10,6 +10,7 @@ from faultbox.model.job import Job
 from faultbox.plumbing.errors import InputError
 from faultbox.scenario import load_scenarios
 from tests.conftest import ROOT
+from tests.tiers import quick_first
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
 BIG_MATRIX = "matrix: {" + ", ".join(f"x{n}: [1, 2, 3, 4, 5]" for n in range(30)) + "}\nexpect: []"
@@ -42,8 +43,8 @@ BIG_MATRIX = "matrix: {" + ", ".join(f"x{n}: [1, 2, 3, 4, 5]" for n in range(30)
         pytest.param("# " + "x" * (2 << 20), "limit of 1 MiB", id="big-file"),
     ],
 )
-def test_a_bad_scenario_stops_the_whole_run(run, tmp_path, text, message):
-    outcome = run({"a-good-one": "expect: []", "bad": text})
+def test_a_bad_scenario_stops_the_whole_run(submit, tmp_path, text, message):
+    outcome = submit({"a-good-one": "expect: []", "bad": text})
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
     assert len(outcome.err.splitlines()) == 1
@@ -114,14 +115,19 @@ FILES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=500, derandomize=True, deadline=None)
-@given(FILES.map(lambda data: yaml.safe_dump(data).encode()) | st.binary(max_size=40))
-def test_any_file_gives_scenarios_or_a_message_that_names_it(tmp_path_factory, content):
-    file = tmp_path_factory.getbasetemp() / "any.yaml"
-    file.write_bytes(content)
-    try:
-        scenarios = load_scenarios(file)
-    except InputError as error:
-        assert str(error).startswith(str(file))
-    else:
-        assert all(1 <= scenario.job.world_size <= 1024 for scenario in scenarios)
+@pytest.mark.parametrize("examples", quick_first(1, [50, 500]))
+def test_any_file_gives_scenarios_or_a_message_that_names_it(tmp_path, examples):
+    file = tmp_path / "any.yaml"
+
+    @settings(max_examples=examples, derandomize=True, deadline=None)
+    @given(FILES.map(lambda data: yaml.safe_dump(data).encode()) | st.binary(max_size=40))
+    def check(content):
+        file.write_bytes(content)
+        try:
+            scenarios = load_scenarios(file)
+        except InputError as error:
+            assert str(error).startswith(str(file))
+        else:
+            assert all(1 <= scenario.job.world_size <= 1024 for scenario in scenarios)
+
+    check()

@@ -16,6 +16,7 @@ def told(diagnosis):
     return diagnosis.status, [(one.kind, one.role) for one in diagnosis.findings]
 
 
+@pytest.mark.job
 def test_each_node_keeps_its_first_failure_and_diagnose_tells_the_launches_apart(tmp_path):
     def launch(*sources):
         watches = []
@@ -36,6 +37,7 @@ def test_each_node_keeps_its_first_failure_and_diagnose_tells_the_launches_apart
     assert {file: file.read_bytes() for file in first} == first
 
 
+@pytest.mark.job
 def test_files_of_the_users_own_stay_and_the_job_still_starts(tmp_path):
     watch(tmp_path, job=["false"])
     [folder] = tmp_path.glob("evidence/[!.]*")

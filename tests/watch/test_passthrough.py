@@ -13,6 +13,8 @@ import pytest
 from tests.detect.logs.samples import OUT_OF_MEMORY
 from tests.watch.harness import FAULTBOX, JOBS, causes, finish, node_record, python, read_until, start, watch
 
+pytestmark = pytest.mark.job
+
 ECHO = python("import sys; print(input()); print('to stderr', file=sys.stderr); sys.exit(7)")
 RULE = """
 version: 1

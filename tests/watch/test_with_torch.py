@@ -8,6 +8,8 @@ import pytest
 
 from tests.watch.harness import ENVIRONMENT, FAULTBOX, JOBS, causes, finish, free_port, read_until, start, watch
 
+pytestmark = pytest.mark.job
+
 TRAIN = JOBS / "train.py"
 KILL = ("--hang-after", "2", "--kill")
 

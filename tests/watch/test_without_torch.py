@@ -11,6 +11,8 @@ import pytest
 
 from tests.watch.harness import JOBS, causes, finish, node_record, python, read_until, start, watch
 
+pytestmark = pytest.mark.job
+
 QUICK = ("--hang-after", "1", "--kill")
 PLAIN = JOBS / "plain.py"
 SLOW_JOBS = {

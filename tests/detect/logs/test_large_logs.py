@@ -9,6 +9,7 @@ from benchmarks.log_shapes import SHAPES
 from faultbox import detect
 from faultbox.detect.records import chunks, cleaning, folding, growing_log, plain_text, selection
 from tests.detect.logs.samples import OUT_OF_MEMORY, PEER_CLOSED, STEPS, timeout, torchrun_report, traceback
+from tests.tiers import quick_first
 
 FILLER = "loading shard 17 of the training set\n"
 
@@ -19,6 +20,7 @@ def test_an_error_in_the_middle_keeps_its_line_number_and_its_frames(diagnose):
     assert (cause.rule, cause.evidence[0].line) == ("store-refused", 70_004)
 
 
+@pytest.mark.large
 def test_one_endless_line(diagnose):
     filler = FILLER.replace("\n", " ") * 70_000
     [cause] = diagnose(f"{filler}[rank5]: {OUT_OF_MEMORY} {filler}".encode()).causes
@@ -92,8 +94,8 @@ def answer(diagnosis):
     return sorted((one.role, one.kind, one.ranks, one.evidence[0].line) for one in diagnosis.findings)
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("seed", quick_first(1, range(2)))
+@pytest.mark.parametrize("name", quick_first(5, SHAPES))
 def test_a_folded_log_gives_the_answer_of_the_whole(diagnose, small_chunks, monkeypatch, name, seed):
     chance, steps = random.Random(f"{name} {seed}"), itertools.count(1)
     before, after = (output_of(SHAPES[name], steps, size) for size in (150_000, chance.choice([0, 100_000])))
@@ -154,26 +156,35 @@ def test_the_last_progress_of_each_of_thousands_of_ranks_is_kept():
     assert steps[-1] in b"".join(part.data for part in kept)
 
 
+ODD_CALLS = [{"size": 65}, {"op": "BROADCAST"}, None]
+
+
 @pytest.mark.parametrize(
-    ("line", "kind"),
+    ("size", "change"),
     [
-        ("", "rank-stalled"),
-        (timeout(7777, op="BROADCAST"), "collective-mismatch"),
-        (timeout(7777, size=65), "collective-mismatch"),
+        *((200, change) for change in ODD_CALLS),
+        pytest.param(10_000, ODD_CALLS[0], marks=pytest.mark.large),
+        *(pytest.param(10_000, change, marks=pytest.mark.slow) for change in ODD_CALLS[1:]),
     ],
 )
-def test_the_odd_one_of_ten_thousand_ranks(diagnose, line, kind):
-    log = "".join(line if rank == 7777 else timeout(rank) for rank in range(10_000))
-    [cause] = diagnose(f"world_size=10000\n{log}".encode()).causes
-    assert (cause.kind, cause.ranks, len(cause.waiting_ranks)) == (kind, [7777], 9999)
+def test_the_odd_one_of_many_ranks(diagnose, request, size, change):
+    if size < 1000:
+        request.getfixturevalue("small_chunks")
+    odd = size * 7 // 9
+    log = "".join(timeout(rank) if rank != odd else timeout(rank, **change) if change else "" for rank in range(size))
+    [cause] = diagnose(f"world_size={size}\n{log}".encode()).causes
+    kind = "collective-mismatch" if change else "rank-stalled"
+    assert (cause.kind, cause.ranks, len(cause.waiting_ranks)) == (kind, [odd], size - 1)
 
 
+@pytest.mark.large
 def test_thousands_of_ranks_with_one_error_are_all_named(diagnose):
     log = "".join(traceback(PEER_CLOSED if rank % 3 else OUT_OF_MEMORY, rank) for rank in range(6000))
     [cause] = diagnose(log.encode()).causes
     assert (cause.kind, cause.ranks) == ("gpu-out-of-memory", list(range(0, 6000, 3)))
 
 
+@pytest.mark.large
 def test_one_kill_among_a_thousand_launchers_aborts(diagnose):
     log = "".join(
         timeout(8 * node) + torchrun_report({8 * node: -9 if node == 600 else -6}, 8 * node) for node in range(1000)
@@ -183,7 +194,7 @@ def test_one_kill_among_a_thousand_launchers_aborts(diagnose):
     ]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_first(2, range(8)))
 def test_padding_between_the_events_changes_nothing(diagnose, seed):
     chance = random.Random(seed)
     caught = traceback(OUT_OF_MEMORY).replace("<module>", "try_batch")
@@ -208,7 +219,7 @@ def kept_of(output, chance):
     return b"".join([*whole, log.folded_rest()])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", quick_first(2, range(8)))
 def test_what_is_kept_of_growing_output_gives_the_answer_that_a_short_log_does(diagnose, monkeypatch, seed):
     monkeypatch.setattr(growing_log, "KEPT_WHOLE", 5000)
     chance = random.Random(seed)

@@ -4,8 +4,6 @@ import json
 import os
 import pickle
 import random
-import subprocess
-import sys
 
 import pytest
 
@@ -13,6 +11,7 @@ from faultbox.detect.state.dumps import is_dump, read_dump
 from faultbox.plumbing.errors import InputError
 from faultbox.plumbing.unpickle import load_plain
 from tests.detect.state.simulation import Simulation, blamed, ddp, examine_folder, until, without
+from tests.tiers import quick_first
 
 
 @pytest.fixture
@@ -54,14 +53,13 @@ def test_the_rank_comes_from_any_name(skip, tmp_path, name):
     assert blamed(tmp_path) == [("skipped-collective", [2])]
 
 
-def test_dumps_read_on_several_cores_give_the_same_answer(tmp_path):
+def test_dumps_read_on_several_cores_give_the_same_answer(faultbox, tmp_path):
     programs = [without(ddp(), "barrier", 3) if rank == 41 else ddp() for rank in range(70)]
     Simulation(programs, backend="nccl").write_dumps(tmp_path)
     damaged = min(tmp_path.iterdir())
     damaged.write_bytes(damaged.read_bytes()[:-40])
     # A process of its own, since this one has threads and so would not fork.
-    command = [sys.executable, "-m", "faultbox", "diagnose", tmp_path, "--format", "json"]
-    answer = json.loads(subprocess.run(command, capture_output=True).stdout)
+    answer = faultbox("diagnose", tmp_path, "--format", "json").json
     assert [(found["kind"], found["ranks"]) for found in answer["findings"]] == [("skipped-collective", [41])]
     assert answer["problems"] == [f"{damaged.name}: not a usable flight-recorder dump: the pickle is cut short"]
 
@@ -128,7 +126,7 @@ def test_bombs_are_refused(tmp_path, name):
     assert reason in refusal(tmp_path, content)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", quick_first(2, range(5)))
 def test_random_damage_never_raises(skip, tmp_path, seed):
     dice = random.Random(seed)
     whole = (skip.write_dumps(tmp_path) / "trace_1").read_bytes()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.detect.state.simulation import Op, Simulation, blamed, ddp, findings
+from tests.tiers import quick_first
 
 
 def slowed(program: list[Op], name: str = "all_reduce", seconds: float = 0.5) -> list[Op]:
@@ -48,7 +49,7 @@ def test_checkpoints_now_and_then(tmp_path, every, own_barrier):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("size", [4, 64])
+@pytest.mark.parametrize("size", quick_first(1, [4, 64]))
 def test_an_overloaded_machine(tmp_path, seed, size):
     dice = random.Random(seed)
     programs = [[replace(op, work=dice.uniform(0, 0.3) + 0.02 * rank) for op in ddp()] for rank in range(size)]

@@ -14,7 +14,7 @@ from tests.runtimes.docker.helpers import build
 
 
 @pytest.fixture(scope="session")
-def engine():
+def engine(jobs):
     missing = pytest.fail if os.environ.get("CI") else pytest.skip
     try:
         engine = connect()

@@ -49,6 +49,7 @@ def test_without_an_engine_there_are_no_leftovers():
 
 
 @pytest.mark.usefixtures("dead_socket")
+@pytest.mark.job
 def test_auto_does_not_load_the_sdk_without_an_engine():
     program = (
         "import sys; from faultbox.runtimes import Settings, open_runtime\n"
