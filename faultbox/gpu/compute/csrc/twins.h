@@ -44,7 +44,8 @@ class Twins {
                 each_tensor(arguments[at], [this](const Tensor &tensor) { follow_resize(tensor); });
         for (size_t at = 0; at < results.size(); at++) {
             const IValue *same = argument_returned(schema, arguments, at);
-            results[at] = same ? *same : with_tensors(results[at], [&](const Tensor &made) { return moved(made, device); });
+            results[at] =
+                same ? *same : with_tensors(results[at], [&](const Tensor &made) { return moved(made, device); });
         }
         return results;
     }
@@ -55,7 +56,8 @@ class Twins {
         if (storage) return storage;
         c10::Allocator *allocator = c10::GetCPUAllocator();
         size_t bytes = original.nbytes();
-        c10::DataPtr data = kind_ == REAL ? c10::DataPtr(original.data_ptr().get(), c10::kCPU) : allocator->allocate(bytes);
+        c10::DataPtr data =
+            kind_ == REAL ? c10::DataPtr(original.data_ptr().get(), c10::kCPU) : allocator->allocate(bytes);
         if (kind_ == BLANK && bytes) memset(data.get(), 0, bytes);
         return storage = c10::Storage(c10::Storage::use_byte_size_t(), bytes, std::move(data), allocator, true);
     }

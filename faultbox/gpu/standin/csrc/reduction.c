@@ -70,11 +70,10 @@ static const struct Type {
     size_t bytes;
     void (*reduce)(void *output, Terms terms, size_t length, ncclRedOp_t reduction);
 } TYPES[] = {
-    [ncclInt8] = {1, reduce_int8},       [ncclUint8] = {1, reduce_uint8},
-    [ncclInt32] = {4, reduce_int32},     [ncclUint32] = {4, reduce_uint32},
-    [ncclInt64] = {8, reduce_int64},     [ncclUint64] = {8, reduce_uint64},
-    [ncclFloat32] = {4, reduce_float32}, [ncclFloat64] = {8, reduce_float64},
-    [ncclFloat16] = {2, reduce_float16}, [ncclBfloat16] = {2, reduce_bfloat16},
+    [ncclInt8] = {1, reduce_int8},         [ncclUint8] = {1, reduce_uint8},     [ncclInt32] = {4, reduce_int32},
+    [ncclUint32] = {4, reduce_uint32},     [ncclInt64] = {8, reduce_int64},     [ncclUint64] = {8, reduce_uint64},
+    [ncclFloat32] = {4, reduce_float32},   [ncclFloat64] = {8, reduce_float64}, [ncclFloat16] = {2, reduce_float16},
+    [ncclBfloat16] = {2, reduce_bfloat16},
 };
 
 size_t type_bytes(ncclDataType_t type) {
