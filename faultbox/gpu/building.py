@@ -6,10 +6,11 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from faultbox.node.simulation import STOP_PREFIX
 from faultbox.plumbing import cache, installing
 from faultbox.plumbing.errors import HarnessError, Skip
 
@@ -35,6 +36,11 @@ class Language(NamedTuple):
 
 
 C, CPP = Language("C", "CC", ("cc", "gcc", "clang")), Language("C++", "CXX", ("g++", "clang++"))
+
+
+def common_flags(include_folders: Iterable[Path]) -> list[str]:
+    """None is about warnings: those are for `make lint`, and a newer compiler's must not fail a user's build."""
+    return ["-fPIC", f'-DSTOP_PREFIX="{STOP_PREFIX}"', *(f"-isystem{folder}" for folder in include_folders)]
 
 
 class BuildProgress(Protocol):
@@ -94,10 +100,14 @@ def run_compiler(command: Sequence[str], folder: Path, part: str) -> None:
     raise HarnessError("\n".join([f"{part} did not compile:", shlex.join(command), *step.lines]))
 
 
-def build_once(library: Path, fill: Callable[[Path], None]) -> None:
-    """Unless the cache has it. `fill` gets an empty folder, which then becomes the library's."""
+def build_once(name: str, inputs: Iterable[Path], facts: Iterable[str], fill: Callable[[Path], None]) -> Path:
+    """Unless the cache has it. `name` is kind/label/file. `fill` gets an empty folder, which then holds that file."""
+    kind, label, file = name.split("/")
+    library = cache.folder_for(kind, label, inputs, [*facts, *common_flags(())]) / file
+    cache.require_executable()
     if not library.is_file():
         with cache.locked(library.parent):
             if not library.is_file():
                 with cache.filling(library.parent) as fresh:
                     fill(fresh)
+    return library

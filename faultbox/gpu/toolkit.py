@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,8 +65,8 @@ def find_toolkit(site_packages: Sequence[str | Path], cuda: str, python: str) ->
 
     headers, missing = {}, {}
     for name, wheel_for_12, later_wheel in HEADERS:
-        found = next(_copies(name, of_any_version if name in VERSIONLESS_HEADERS else matching), None)
-        if found:
+        wheels = of_any_version if name in VERSIONLESS_HEADERS else matching
+        if found := next((path for wheel in wheels if (path := wheel / "include" / name).is_file()), None):
             headers[name] = found
         else:
             missing[name] = wheel_for_12 if major == 12 else later_wheel.format(major=major)
@@ -83,10 +83,6 @@ def find_toolkit(site_packages: Sequence[str | Path], cuda: str, python: str) ->
 
 def _wheels(site_packages: Sequence[str | Path]) -> list[Path]:
     return [wheel for folder in site_packages for wheel in sorted(Path(folder).glob("nvidia/*/"))]
-
-
-def _copies(header: str, wheels: list[Path]) -> Iterator[Path]:
-    return (path for wheel in wheels if (path := wheel / "include" / header).is_file())
 
 
 def _suits(wheel: Path, major: int) -> bool:

@@ -12,7 +12,6 @@ import pytest
 
 from faultbox.gpu import compute, standin
 from faultbox.gpu.standin import LIBRARY
-from faultbox.gpu.standin.compiler import compile_into
 from faultbox.gpu.standin.elf import exported_functions
 from faultbox.gpu.toolkit import find_toolkit
 from faultbox.plumbing.errors import HarnessError, Skip
@@ -32,9 +31,9 @@ def install(site_packages: Path, *headers: str) -> Path:
     return site_packages
 
 
-def test_the_c_compiles_without_warnings(stand_in, toolkit, tmp_path):
-    compile_into(tmp_path, toolkit, extra_flags=["-Werror"])
-    assert "ncclAllReduce" in exported_functions(tmp_path / LIBRARY)
+def test_a_compilers_warnings_do_not_fail_a_users_build(toolkit, empty_cache, monkeypatch):
+    monkeypatch.setenv("CC", "cc -Wunused-parameter")
+    assert "ncclAllReduce" in exported_functions(standin.build(toolkit) / LIBRARY)
 
 
 def test_it_exports_only_nvidias_names_and_leaves_them_their_messages(stand_in):

@@ -1,7 +1,6 @@
 """`faultbox build --nccl` when things go wrong. Whatever happens, the cache holds a checked library or none."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +9,7 @@ import msgspec
 import pytest
 
 from faultbox.gpu import nccl
+from faultbox.gpu.building import CPP
 from faultbox.gpu.nccl import compiler
 from faultbox.plumbing.errors import InputError
 from tests.conftest import COMMAND
@@ -47,8 +47,15 @@ def test_without_a_compiler_nothing_is_downloaded_and_doctor_gives_the_remedy(fa
     monkeypatch.setenv("CXX", "absent++")
     outcome = faultbox("build", "--nccl")
     assert (outcome.code, outcome.out) == (2, "")
-    assert re.search("it needs absent\\+\\+: .*install .*make", outcome.err)
+    assert "CXX names 'absent++', which is not here" in outcome.err
     assert "then run `faultbox build --nccl`" in " ".join(faultbox("doctor").out.split())
+
+
+def test_nccl_gets_the_compiler_of_the_other_parts_and_no_warning_is_an_error(faultbox, cache, tmp_path, monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv("WERROR", "1")
+    outcome = faultbox("build", "--nccl", "--from", archive(tmp_path, makefile="$(error got [$(CXX)] [$(WERROR)])"))
+    assert f"got [{CPP.compiler()[0]}] []" in outcome.err
 
 
 def test_a_library_that_gives_wrong_values_is_not_kept(interpreter, cache, tmp_path, monkeypatch):

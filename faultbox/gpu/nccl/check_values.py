@@ -5,7 +5,7 @@ Two ranks pose as one host and the third as another, so that data crosses both s
 
 from __future__ import annotations
 
-import multiprocessing
+import multiprocessing.connection
 import os
 import sys
 import time
@@ -80,15 +80,12 @@ def main() -> None:
     for rank in ranks:
         rank.start()
     deadline = time.monotonic() + PATIENCE
-    while True:
-        codes = [rank.exitcode for rank in ranks]
-        if any(codes):
-            sys.exit(f"the ranks' exit codes were {codes}")
-        if None not in codes:
-            return
-        if time.monotonic() > deadline:
+    while None in (codes := [rank.exitcode for rank in ranks]) and not any(codes):
+        running = [rank.sentinel for rank, code in zip(ranks, codes, strict=True) if code is None]
+        if not multiprocessing.connection.wait(running, deadline - time.monotonic()):
             sys.exit(f"check failed: the ranks had not finished after {PATIENCE} s")
-        time.sleep(0.05)
+    if any(codes):
+        sys.exit(f"the ranks' exit codes were {codes}")
 
 
 if __name__ == "__main__":

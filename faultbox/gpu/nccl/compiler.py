@@ -7,12 +7,12 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from faultbox.gpu.building import BuildProgress, run_step
+from faultbox.gpu.building import CPP, BuildProgress, run_step
 from faultbox.gpu.standin.compiler import SOURCES as STAND_IN_SOURCES
 from faultbox.gpu.toolkit import Toolkit
 from faultbox.node.simulation import STOP_PREFIX
 from faultbox.plumbing import installing
-from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.errors import InputError, Skip
 
 LIBRARY = "libnccl.so.2"
 SOURCES = (
@@ -21,13 +21,13 @@ SOURCES = (
 )
 
 # Of an outer make, whose variables and job server would reach into this one. And what NCCL's Makefile would obey.
-_NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUG", "TRACE", "VERBOSE", "CUDA_HOME")
+_NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "DEBUG", "TRACE", "VERBOSE", "WERROR", "CUDA_HOME")
 
 
 def require_tools() -> None:
-    compiler = next(iter(shlex.split(os.environ.get("CXX", ""))), "g++")
-    if missing := [tool for tool in (compiler, "make", "tar") if shutil.which(tool) is None]:
-        raise InputError(f"it needs {' and '.join(missing)}: {installing.system_packages('g++', 'make', 'tar')}")
+    CPP.compiler()
+    if missing := [tool for tool in ("make", "tar") if shutil.which(tool) is None]:
+        raise Skip(f"it needs {' and '.join(missing)}: {installing.system_packages(*missing)}")
 
 
 def compile_library(source: Path, toolkit: Toolkit, cuda: str, progress: BuildProgress) -> Path:
@@ -43,6 +43,7 @@ def compile_library(source: Path, toolkit: Toolkit, cuda: str, progress: BuildPr
 
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     environment["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # NCCL's scripts ask for python3.
+    environment["CXX"] = shlex.join(CPP.compiler())
     make = ["make", "--file=../../kernel/build.mk", "BUILDDIR=../../build", f"STOP_PREFIX={STOP_PREFIX}"]
     make += [f"CUDA_MAJOR={toolkit.major}", f"CUDA_MINOR={cuda.partition('.')[2] or 0}", "CUDA_INC=../../cuda/0"]
     counted = run_step([*make, "count-objects"], source / "src", environment)

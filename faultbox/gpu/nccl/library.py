@@ -42,9 +42,8 @@ def find(interpreter: Interpreter) -> Nccl | None:
     """The build that has passed its check under this torch."""
     folder = _folder_for(interpreter)
     origin = _origin_of(folder)
-    return (
-        Nccl(origin.version, folder / compiler.LIBRARY) if origin and _checked(folder, interpreter).exists() else None
-    )
+    is_checked = _checked(folder, interpreter).exists()
+    return Nccl(origin.version, folder / compiler.LIBRARY) if origin and is_checked else None
 
 
 def remedy(interpreter: Interpreter) -> str:
@@ -55,7 +54,7 @@ def remedy(interpreter: Interpreter) -> str:
         cache.require_executable()
         if _origin_of(_folder_for(interpreter)) is None:
             compiler.require_tools()
-    except (InputError, Skip) as obstacle:
+    except Skip as obstacle:
         return f"{obstacle}; then run `{command}`"
     if (failure := _failure_note(interpreter)).is_file():
         return f"the last build failed: {failure.read_text(encoding='utf-8')}"
@@ -116,9 +115,9 @@ class _NcclBuilder:
             raise source.Unavailable(f"only {archive.name} could be had, and {error}") from None
 
     def _compile(self, archive: Path, name: str, folder: Path) -> _Origin:
+        compiler.require_tools()
         sha256, unpacked = source.sha256(archive), self.work / "source"
         origin = _Origin(source.unpack(archive, name, unpacked), sha256, name if source.is_address(name) else None)
-        compiler.require_tools()
         library = compiler.compile_library(unpacked, self.toolkit, str(self.interpreter.cuda), self.progress)
         with cache.filling(folder) as fresh:
             library.rename(fresh / compiler.LIBRARY)
