@@ -1,5 +1,8 @@
 """torch's kernels give the CPU's values on simulated GPUs, and the errors of a real one."""
 
+import sys
+from pathlib import Path
+
 import pytest
 
 from faultbox.node.simulation import STOP_PREFIX
@@ -43,3 +46,16 @@ def test_what_cannot_compute_stops_with_its_name_and_a_remedy(run_program, what,
     reason = job.logs[0].partition(STOP_PREFIX)[2]
     assert name in reason
     assert "real GPU" in reason
+
+
+@pytest.mark.parametrize(("stream", "then"), [("free", "op"), ("held", "op"), ("held", "item"), ("held", "copy")])
+def test_an_op_fails_with_the_same_exception_whether_or_not_it_was_queued(run_program, stream, then):
+    job = run_program("computing.fail_on_values", stream, then)
+    assert (job.statuses, job.logs) == ([0], ["caught: index out of range in self\n"])
+
+
+def test_a_queued_op_that_fails_last_of_all_still_fails_the_process(faultbox):
+    program = Path(__file__).with_name("programs") / "main.py"
+    outcome = faultbox("simulate", "--", sys.executable, program, "computing.fail_on_values", "held", "exit")
+    assert outcome.code == 1
+    assert "index out of range in self" in outcome.err

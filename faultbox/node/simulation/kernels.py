@@ -12,7 +12,7 @@ from . import KERNEL_VARIABLE, TORCH_VARIABLE, stop
 _LEFT_ALONE = {
     *("empty", "empty_strided", "_efficientzerotensor", "resize_", "set_", "is_set_to", "record_stream"),
     *("view", "as_strided", "unfold", "_reshape_alias", "view_as_real", "view_as_complex", "_nested_view_from_buffer"),
-    *("_local_scalar_dense", "_fused_sdp_choice", "_use_cudnn_ctc_loss"),
+    *("_fused_sdp_choice", "_use_cudnn_ctc_loss"),
 }
 # These have no CUDA kernel of their own. Some reach one without the dispatcher, and attention stands in for the GPU's.
 _ALSO = {

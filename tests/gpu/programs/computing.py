@@ -1,7 +1,9 @@
 """Programs that compute on `cuda`, and check the values against the CPU's."""
 
+import contextlib
 import copy
 import ctypes
+import threading
 import time
 from pathlib import Path
 
@@ -129,3 +131,50 @@ def launch(what):
         runtime, stub = ctypes.CDLL(None), ctypes.c_void_p(values.data_ptr())
         getattr(runtime, "__cudaRegisterFunction")(None, stub, b"_Z9fused_addPf", b"_Z9fused_addPf", -1, *[None] * 5)
         runtime.cudaLaunchKernel(stub, *[ctypes.c_long(1)] * 4, None, ctypes.c_size_t(0), None)
+
+
+RELEASES = threading.Semaphore(0)
+AWAIT_RELEASE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: RELEASES.acquire())
+
+
+@contextlib.contextmanager
+def stream_held():
+    """Ops in the block are queued, and run once it has ended."""
+    ctypes.CDLL(None).cudaLaunchHostFunc(None, AWAIT_RELEASE, None)
+    yield
+    RELEASES.release()
+
+
+def fail_on_values(stream, then):
+    """An index is out of range, which a rehearsal on zeros cannot show."""
+    table, index = torch.ones(3, 2, device="cuda"), torch.tensor([7]).cuda()
+    try:
+        with stream_held() if stream == "held" else contextlib.nullcontext():
+            rows = nn.functional.embedding(index, table)
+        torch.cuda.synchronize()
+        {"item": rows[0, 0].item, "copy": rows.cpu, "op": rows.sum, "exit": lambda: None}[then]()
+    except IndexError as error:
+        print("caught:", error)
+        assert table.sum().item() == 6
+    else:
+        assert then == "exit"
+
+
+def under_a_sanitizer():
+    """A little of everything. Optimisers are left out, since importing what they need takes seconds."""
+    torch.autograd.set_multithreading_enabled(False)  # The thread sanitizer cannot follow torch's own threads.
+    model, batch = MODELS["convolutions"](), torch.randn(4, 6, 8)
+    on_gpu, batch_on_gpu = copy.deepcopy(model).cuda(), batch.cuda()
+    model(batch).square().sum().backward()
+    with stream_held():
+        loss = on_gpu(batch_on_gpu).square().sum()
+    loss.backward()  # The host queues more while the stream works.
+    torch.testing.assert_close(on_gpu[0].weight.grad.cpu(), model[0].weight.grad, rtol=1e-3, atol=1e-3)
+    draw()
+    for then in ("item", "copy", "op"):
+        fail_on_values("held", then)
+    resized = torch.empty(0, device="cuda")
+    torch.cuda._sleep(10**6)
+    torch.add(torch.ones(4, device="cuda"), 1, out=resized)
+    assert resized.half().softmax(0, dtype=torch.float).sum().item() == 1
+    print("passed")

@@ -7,7 +7,7 @@
 #include <torch/library.h>
 
 #include <chrono>
-#include <thread>
+#include <future>
 
 #include "placement.h"
 #include "queue.h"
@@ -20,18 +20,17 @@ using namespace std::chrono_literals;
 // Queueing costs a rehearsal, so an op first waits this long for its stream. Tests set zero, which queues every op.
 std::chrono::milliseconds patience() {
     static const char *setting = getenv("SIMGPU_PATIENCE_MS");
-    return setting ? std::chrono::milliseconds(atoi(setting)) : 200ms;
+    return setting ? std::chrono::milliseconds(std::stoi(setting)) : 200ms;
 }
 
 bool is_stuck(cudaStream_t stream) {
     if (patience() == 0ms) return true;
-    auto start = std::chrono::steady_clock::now();
-    while (cudaStreamQuery(stream) != cudaSuccess) {
-        auto waited = std::chrono::steady_clock::now() - start;
-        if (QueuedOp::any() || waited > patience()) return true;
-        std::this_thread::sleep_for(20us + waited / 16);
-    }
-    return false;
+    if (cudaStreamQuery(stream) == cudaSuccess) return false;
+    if (QueuedOp::any()) return true;
+    auto *turn = new std::promise<void>;
+    std::future<void> has_come = turn->get_future();
+    cudaLaunchHostFunc(stream, [](void *own) { delete static_cast<std::promise<void> *>(own); }, turn);
+    return has_come.wait_for(patience()) == std::future_status::timeout;  // A promise that is dropped wakes it too.
 }
 
 void synchronize_gpus_of(const Values &arguments) {
@@ -40,6 +39,7 @@ void synchronize_gpus_of(const Values &arguments) {
 }
 
 void compute(const c10::OperatorHandle &op, Values *stack) {
+    QueuedOp::raise_failure();
     const c10::FunctionSchema &schema = op.schema();
     Values arguments = torch::jit::pop(*stack, schema.arguments().size());
     BelowAutograd below;
@@ -54,6 +54,7 @@ void compute(const c10::OperatorHandle &op, Values *stack) {
     if (!results) {
         cudaStreamSynchronize(stream);
         if (!is_self_contained) synchronize_gpus_of(arguments);
+        QueuedOp::raise_failure();
         Twins twins(Twins::REAL);
         results = twins.adopt(schema, arguments, call_on_cpu(op, twins.of(arguments)), device);
     }
@@ -66,6 +67,7 @@ void copy(const c10::OperatorHandle &op, Values *stack) {
     Tensor to = arguments[0].toTensor(), from = arguments[1].toTensor();
     if (to.device() == from.device()) return compute(op, stack);
     at::native::copy_(to, from, arguments[2].toBool());
+    QueuedOp::raise_failure();
     torch::jit::drop(*stack, 2);
 }
 

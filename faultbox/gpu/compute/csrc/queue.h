@@ -13,6 +13,11 @@ class QueuedOp {
     // Whether any op waits in any stream. The job is then held up, and its next op need not wait to find that out.
     static bool any() { return count_ > 0; }
 
+    // An op fails with the same exception whether it was queued or not. If it was, the next op or read raises it.
+    static void raise_failure() {
+        if (std::unique_ptr<std::exception_ptr> failure{failure_.exchange(nullptr)}) std::rethrow_exception(*failure);
+    }
+
     // The results, whose values come later. None if the host must wait, as for `nonzero` it does with a GPU too.
     static std::optional<Values> enqueue(const c10::OperatorHandle &op, const Values &arguments, c10::Device device,
                                          cudaStream_t stream) {
@@ -31,7 +36,7 @@ class QueuedOp {
     }
 
   private:
-    QueuedOp(c10::OperatorHandle op, Values arguments, Values results)
+    QueuedOp(const c10::OperatorHandle &op, Values arguments, Values results)
         : op_(op), arguments_(std::move(arguments)), results_(std::move(results)) {}
 
     static bool needs_values(const c10::OperatorHandle &op, const Values &arguments) {
@@ -56,28 +61,47 @@ class QueuedOp {
     }
 
     static void run(void *self) {
+        BelowAutograd below;
         std::unique_ptr<QueuedOp> queued(static_cast<QueuedOp *>(self));
         try {
-            queued->compute();
-        } catch (const c10::Error &error) {
-            const char *name = queued->op_.schema().name().c_str();
-            dprintf(STDERR_FILENO, "\n%s %s failed after it was queued: %s\n", STOP_PREFIX, name, error.msg().c_str());
-            _exit(EX_SOFTWARE);
+            queued->deliver(tensors_in(call_on_cpu(queued->op_, queued->arguments_)));
+        } catch (...) {
+            queued->fail();
         }
         count_--;
     }
 
-    void compute() {
-        BelowAutograd below;
-        std::vector<Tensor> promised = tensors_in(results_), made = tensors_in(call_on_cpu(op_, arguments_));
-        TORCH_CHECK(promised.size() == made.size(), "the number of its results turns on their values");
-        for (size_t at = 0; at < made.size(); at++) {
-            TORCH_CHECK(promised[at].sizes() == made[at].sizes(), "the shape of its result turns on values");
+    void deliver(const std::vector<Tensor> &made) const {
+        std::vector<Tensor> promised = tensors_in(results_);
+        if (!std::ranges::equal(promised, made, {}, &Tensor::sizes, &Tensor::sizes)) {
+            const char *name = op_.schema().name().c_str();
+            dprintf(STDERR_FILENO, "\n%s %s cannot be queued, since its shapes turn on values\n", STOP_PREFIX, name);
+            _exit(EX_SOFTWARE);
+        }
+        for (size_t at = 0; at < made.size(); at++)
             if (!promised[at].is_same(made[at])) promised[at].copy_(made[at]);
+    }
+
+    // What is queued behind it still runs, and must not send peers whatever the results' memory held before.
+    void fail() const {
+        if (!op_.schema().is_mutable())
+            for (const Tensor &result : tensors_in(results_)) result.zero_();
+        std::exception_ptr *none = nullptr, *failure = new std::exception_ptr(std::current_exception());
+        if (!failure_.compare_exchange_strong(none, failure)) delete failure;
+    }
+
+    // A job that never touches its GPU again has failed all the same.
+    __attribute__((destructor)) static void raise_at_exit() {
+        try {
+            raise_failure();
+        } catch (const std::exception &error) {
+            dprintf(STDERR_FILENO, "\nAn op failed after it was queued: %s\n", error.what());
+            _exit(EXIT_FAILURE);
         }
     }
 
     static inline std::atomic<long> count_;
+    static inline std::atomic<std::exception_ptr *> failure_;  // The first that has not been raised.
     c10::OperatorHandle op_;
     Values arguments_, results_;
 };
