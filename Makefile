@@ -48,6 +48,7 @@ lint: .venv/.ready-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.gpu.native.lint
 
 bench: .venv/.ready-dev nccl
 	$(COMPILE)

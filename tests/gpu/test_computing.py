@@ -54,7 +54,7 @@ def test_an_op_fails_with_the_same_exception_whether_or_not_it_was_queued(run_pr
     assert (job.statuses, job.logs) == ([0], ["caught: index out of range in self\n"])
 
 
-def test_a_queued_op_that_fails_last_of_all_still_fails_the_process(faultbox):
+def test_a_queued_op_that_fails_last_of_all_still_fails_the_process(faultbox, stand_in):
     program = Path(__file__).with_name("programs") / "main.py"
     outcome = faultbox("simulate", "--", sys.executable, program, "computing.fail_on_values", "held", "exit")
     assert outcome.code == 1

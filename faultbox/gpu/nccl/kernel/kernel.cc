@@ -46,9 +46,10 @@ void run_collectives(const void *launch_arguments) {
     std::vector<Block> blocks;
     for (int id = 0; id < MAXCHANNELS; id++)
         if (arguments.channelMask >> id & 1)
-            blocks.emplace_back(read_stages(arguments, {comm, comm.channels[id], id}, blocks.size()));
+            blocks.emplace_back(read_stages(arguments, {comm, comm.channels[id], id}, int(blocks.size())));
 
-    while (!*comm.abortFlag && !std::all_of(blocks.begin(), blocks.end(), std::mem_fn(&Block::is_done))) {
+    auto is_aborted = [&] { return __atomic_load_n(comm.abortFlag, __ATOMIC_ACQUIRE); };
+    while (!is_aborted() && !std::all_of(blocks.begin(), blocks.end(), std::mem_fn(&Block::is_done))) {
         bool moved = false;
         for (Block &block : blocks) moved |= block.advance();
         if (moved)

@@ -59,7 +59,7 @@ size_t Simple::slice_bytes(size_t chunk_bytes, size_t element_bytes) const {
 
 // A collective starts on a whole chunk. The slots that it skips are returned at once.
 void Simple::start_receiving(Connection &from) const {
-    return_slots(from, roundUp(from.step, steps_per_chunk_) - from.step);
+    return_slots(from, int(roundUp(from.step, steps_per_chunk_) - from.step));
 }
 
 void Simple::start_sending(Connection &to) const { to.step = roundUp(to.step, steps_per_chunk_); }

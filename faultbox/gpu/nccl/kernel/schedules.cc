@@ -17,7 +17,7 @@ Lane make_lane(const Channel &channel, std::shared_ptr<const Protocol> protocol,
     Lane::Connections sources, targets;
     for (int rank : from) sources.push_back(&channel.links.peers[rank]->recv[traffic]);
     for (int rank : to) targets.push_back(&channel.links.peers[rank]->send[traffic]);
-    return Lane(protocol, sources, targets, reduction);
+    return Lane(std::move(protocol), sources, targets, reduction);
 }
 
 std::shared_ptr<const Protocol> make_protocol(const Channel &channel, bool is_ll, int chunk_steps = 1,
@@ -45,7 +45,7 @@ class Collective {
           input_(static_cast<const char *>(work.sendbuff)),
           output_(static_cast<char *>(work.recvbuff)) {
         size_t width = reduction_.element_bytes(), count, offset, share, chunk;
-        ncclCollCbdPart(&work, channel.id, function.protocol, width, &count, &offset, &share, &chunk);
+        ncclCollCbdPart(&work, channel.id, function.protocol, int(width), &count, &offset, &share, &chunk);
         bytes_per_rank_ = count * width;
         share_ = {offset * width, share * width};
         chunk_bytes_ = chunk * width;

@@ -11,6 +11,7 @@
 static const uint64_t EMPTY_HASH = 0xcbf29ce484222325;
 
 static uint64_t hash(uint64_t so_far, const void *data, size_t bytes) {
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot follow the bytes of a wider type.
     for (size_t i = 0; i < bytes; i++) so_far = (so_far ^ ((const uint8_t *)data)[i]) * 0x100000001b3;
     return so_far;
 }

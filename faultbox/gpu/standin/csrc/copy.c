@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "memory.h"
 #include "stop.h"
 #include "stream.h"
 
@@ -39,7 +38,11 @@ static void submit(cudaStream_t stream, void (*run)(void *), void *arguments, si
         stream_enqueue(stream, run, arguments, size);
 }
 
-static bool is_pageable(const void *start) { return memory_type(start, 1) == cudaMemoryTypeUnregistered; }
+static bool is_pageable(const void *start) {
+    struct cudaPointerAttributes attributes;
+    cudaPointerGetAttributes(&attributes, start);
+    return attributes.type == cudaMemoryTypeUnregistered;
+}
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, cudaStream_t stream) {
     if (bytes == 0) return cudaSuccess;

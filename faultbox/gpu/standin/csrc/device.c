@@ -74,27 +74,24 @@ cudaError_t cudaGetDevice(int *ordinal) {
 }
 
 cudaError_t cudaSetDevice(int ordinal) {
-    cudaError_t error = check_ordinal(ordinal);
-    if (error) return error;
+    if (check_ordinal(ordinal)) return last_error;
     selected = ordinal;
     in_use[ordinal] = true;
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal) {
-    cudaError_t error = check_ordinal(ordinal);
-    if (error) return error;
+    if (check_ordinal(ordinal)) return last_error;
     *properties = PROPERTIES;
     properties->totalGlobalMem = node_gpu_memory_bytes();
     properties->pciBusID = 1 + node_physical_gpu(ordinal);
-    properties->uuid.bytes[15] = properties->pciBusID;
+    properties->uuid.bytes[15] = (char)properties->pciBusID;
     return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *text, int length, int ordinal) {
-    cudaError_t error = check_ordinal(ordinal);
-    if (error) return error;
-    snprintf(text, length, "%04X:%02X:00.0", PCI_DOMAIN, 1 + node_physical_gpu(ordinal));
+    if (check_ordinal(ordinal)) return last_error;
+    (void)snprintf(text, length, "%04X:%02X:00.0", PCI_DOMAIN, 1 + node_physical_gpu(ordinal));
     return cudaSuccess;
 }
 
@@ -106,8 +103,8 @@ static int attribute_value(enum cudaDeviceAttr attribute) {
         case cudaDevAttrWarpSize: return PROPERTIES.warpSize;
         case cudaDevAttrMaxThreadsPerBlock: return PROPERTIES.maxThreadsPerBlock;
         case cudaDevAttrMaxGridDimX: return PROPERTIES.maxGridSize[0];
-        case cudaDevAttrMaxSharedMemoryPerBlock: return PROPERTIES.sharedMemPerBlock;
-        case cudaDevAttrMaxSharedMemoryPerBlockOptin: return PROPERTIES.sharedMemPerBlockOptin;
+        case cudaDevAttrMaxSharedMemoryPerBlock: return (int)PROPERTIES.sharedMemPerBlock;
+        case cudaDevAttrMaxSharedMemoryPerBlockOptin: return (int)PROPERTIES.sharedMemPerBlockOptin;
         case cudaDevAttrGPUDirectRDMASupported: return false;
         default: stop("cudaDeviceGetAttribute is not implemented for attribute %d", attribute);
     }

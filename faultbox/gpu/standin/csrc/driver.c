@@ -86,7 +86,8 @@ CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle) { return CUDA_SUC
 static void unknown_entry_point(void) { stop("a driver call that was looked up by name is not implemented"); }
 
 // torch looks up a whole table at once, so a call that is not implemented stops the job only when it is made.
-static cudaError_t look_up(const char *name, void **function, enum cudaDriverEntryPointQueryResult *result) {
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                             unsigned long long flags, enum cudaDriverEntryPointQueryResult *result) {
     void *found = dlsym(RTLD_DEFAULT, name);
     *function = found ? found : (void *)unknown_entry_point;
     if (result) *result = cudaDriverEntryPointSuccess;
@@ -95,10 +96,5 @@ static cudaError_t look_up(const char *name, void **function, enum cudaDriverEnt
 
 cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
                                     enum cudaDriverEntryPointQueryResult *result) {
-    return look_up(name, function, result);
-}
-
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
-                                             unsigned long long flags, enum cudaDriverEntryPointQueryResult *result) {
-    return look_up(name, function, result);
+    return cudaGetDriverEntryPointByVersion(name, function, CUDA_VERSION, flags, result);
 }

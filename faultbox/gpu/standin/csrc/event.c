@@ -11,8 +11,8 @@
 typedef struct CUevent_st {
     Mark mark;
     bool timed;
-    double reached_ms;
-    int references;  // The job's, and one for each timestamp still in a stream.
+    _Atomic double reached_ms;  // Several streams may be recording it.
+    _Atomic int references;     // The job's, and one for each timestamp still in a stream.
 } Event;
 
 static Mark mark_of(Event *event) {
@@ -23,10 +23,7 @@ static Mark mark_of(Event *event) {
 }
 
 static void release(Event *event) {
-    lock();
-    bool unused = --event->references == 0;
-    unlock();
-    if (unused) free(event);
+    if (--event->references == 0) free(event);
 }
 
 static void run_timestamp(void *argument) {
@@ -53,10 +50,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (event->timed) {
-        lock();
         event->references++;
-        unlock();
-        stream_enqueue(stream, run_timestamp, &event, sizeof event);
+        stream_enqueue(stream, run_timestamp, &event, sizeof(Event *));
     }
     Mark mark = stream_end(stream);
     lock();
@@ -84,6 +79,6 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
     if (!start->timed || !end->timed) return device_error(cudaErrorInvalidResourceHandle);
     if (cudaEventQuery(start) || cudaEventQuery(end)) return cudaErrorNotReady;
-    *milliseconds = end->reached_ms - start->reached_ms;
+    *milliseconds = (float)(end->reached_ms - start->reached_ms);
     return cudaSuccess;
 }

@@ -46,7 +46,8 @@ void exchange_join(Exchange *exchange, uint64_t key, int size, int rank) {
     exchange->size = size;
     // With the size in the name, ranks that disagree on it wait apart, and never share a file of the wrong shape.
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/communicator-%016" PRIx64 "-of-%d", node_exchange_folder(), key, size);
+    int length = snprintf(path, sizeof path, "%s/communicator-%016" PRIx64 "-of-%d", node_exchange_folder(), key, size);
+    if (length >= PATH_MAX) stop("the exchange folder's path is too long");
     map_file(exchange, path);
     exchange_meet(exchange);
     unlink(path);

@@ -48,7 +48,7 @@ static void enqueue_batch(Operation *batch) {
 
     // A communicator's work runs in the order of the calls, even from different streams.
     stream_wait_for(stream, communicator->latest);
-    stream_enqueue(stream, run_batch, &batch, sizeof batch);
+    stream_enqueue(stream, run_batch, &batch, sizeof(Operation *));
     communicator->latest = stream_end(stream);
 }
 

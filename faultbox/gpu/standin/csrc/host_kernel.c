@@ -35,7 +35,7 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void 
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *symbol) {
-    if (memcmp(symbol, &(uint64_t){HOST_KERNEL_MARK}, sizeof(uint64_t)))
+    if (memcmp(symbol, &(uint64_t){HOST_KERNEL_MARK}, sizeof(uint64_t)) != 0)
         stop("cudaGetFuncBySymbol is not implemented for a GPU's kernel");
     *function = (cudaFunction_t)symbol;
     return cudaSuccess;

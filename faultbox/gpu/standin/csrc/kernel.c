@@ -44,17 +44,14 @@ static void run_sleep(void *cycles) {
 }
 
 // What stands between <<< and >>>, on its way from the call site to the kernel's host stub.
-static _Thread_local struct {
+static _Thread_local struct Configuration {
     dim3 grid, block;
     size_t shared_bytes;
     cudaStream_t stream;
 } configuration;
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
-    configuration.grid = grid;
-    configuration.block = block;
-    configuration.shared_bytes = shared_bytes;
-    configuration.stream = stream;
+    configuration = (struct Configuration){grid, block, shared_bytes, stream};
     return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "memory.h"
+// Device memory is host memory with a quota. Its pages cost nothing until they are written.
 
 #include <errno.h>
 #include <stdint.h>
@@ -23,25 +23,12 @@ typedef struct Allocation {
 static Allocation *allocations;
 static size_t used_bytes[MAX_GPUS];
 
-// With the lock held: the link to the allocation that holds these bytes, or the list's final NULL.
-static Allocation **link_to(const void *start, size_t bytes) {
+// With the lock held: the link to the allocation that holds this byte, or the list's final NULL.
+static Allocation **link_to(const void *byte) {
     Allocation **link = &allocations;
-    for (; *link; link = &(*link)->next) {
-        size_t offset = (uintptr_t)start - (uintptr_t)(*link)->start;
-        if (offset < (*link)->bytes && bytes <= (*link)->bytes - offset) break;
-    }
+    while (*link && (uintptr_t)byte - (uintptr_t)(*link)->start >= (*link)->bytes) link = &(*link)->next;
     return link;
 }
-
-static Allocation describe(const void *start, size_t bytes) {
-    lock();
-    Allocation *found = *link_to(start, bytes);
-    Allocation copy = found ? *found : (Allocation){.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
-    unlock();
-    return copy;
-}
-
-enum cudaMemoryType memory_type(const void *start, size_t bytes) { return describe(start, bytes).type; }
 
 static void record(void *start, size_t bytes, enum cudaMemoryType type) {
     Allocation *allocation = allocate(sizeof *allocation);
@@ -54,7 +41,7 @@ static void record(void *start, size_t bytes, enum cudaMemoryType type) {
 // Returns its size.
 static size_t forget(void *start, enum cudaMemoryType type) {
     lock();
-    Allocation **link = link_to(start, 1), *allocation = *link;
+    Allocation **link = link_to(start), *allocation = *link;
     if (!allocation || allocation->start != start || allocation->type != type)
         stop("asked to free %p, which was not allocated that way", start);
     *link = allocation->next;
@@ -139,7 +126,10 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer) {
-    Allocation allocation = describe(pointer, 1);
+    lock();
+    Allocation *found = *link_to(pointer), none = {.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
+    Allocation allocation = found ? *found : none;
+    unlock();
     *attributes = (struct cudaPointerAttributes){
         .type = allocation.type,
         .device = allocation.device,

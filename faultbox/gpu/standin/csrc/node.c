@@ -25,7 +25,7 @@ static long read_number(const char *variable, long most) {
     return number;
 }
 
-int node_gpu_count(void) { return read_number("SIMGPU_DEVICES", MAX_GPUS); }
+int node_gpu_count(void) { return (int)read_number("SIMGPU_DEVICES", MAX_GPUS); }
 
 // CUDA's rules: the list ends at the first entry that names no GPU, and a repeated entry voids it.
 static int parse_visible(const char *list, int installed, int *visible) {
@@ -39,7 +39,7 @@ static int parse_visible(const char *list, int installed, int *visible) {
         if (end == list || gpu < 0 || gpu >= installed) break;
         if (seen[gpu]) return 0;
         seen[gpu] = true;
-        visible[count++] = gpu;
+        visible[count++] = (int)gpu;
         const char *comma = strchr(end, ',');
         list = comma ? comma + 1 : NULL;
     }

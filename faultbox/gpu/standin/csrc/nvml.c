@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "device.h"
 #include "node.h"
@@ -45,9 +46,9 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t *device) {
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char *address, nvmlDevice_t *device) {
-    unsigned domain, bus;
-    if (sscanf(address, "%x:%x", &domain, &bus) != 2 || domain != PCI_DOMAIN) return NVML_ERROR_NOT_FOUND;
-    return nvmlDeviceGetHandleByIndex(bus - 1, device);
+    char *colon;
+    if (strtoul(address, &colon, 16) != PCI_DOMAIN || *colon != ':') return NVML_ERROR_NOT_FOUND;
+    return nvmlDeviceGetHandleByIndex(strtoul(colon + 1, NULL, 16) - 1, device);
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *address, nvmlDevice_t *device) {
@@ -74,8 +75,8 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned 
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *info) {
     *info = (nvmlPciInfo_t){.domain = PCI_DOMAIN, .bus = device, .pciDeviceId = 0x10de};
-    snprintf(info->busIdLegacy, sizeof info->busIdLegacy, "%04X:%02X:00.0", PCI_DOMAIN, (uint8_t)device);
-    snprintf(info->busId, sizeof info->busId, "%08X:%02X:00.0", PCI_DOMAIN, (uint8_t)device);
+    (void)snprintf(info->busIdLegacy, sizeof info->busIdLegacy, "%04X:%02X:00.0", PCI_DOMAIN, (uint8_t)device);
+    (void)snprintf(info->busId, sizeof info->busId, "%08X:%02X:00.0", PCI_DOMAIN, (uint8_t)device);
     return NVML_SUCCESS;
 }
 

@@ -10,7 +10,7 @@ void stop(const char *format, ...) {
     char reason[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
+    (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
 
     // The build defines the prefix. The first newline ends any line that the job left unfinished.

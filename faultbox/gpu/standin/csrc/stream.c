@@ -29,9 +29,11 @@ static Stream *started_streams;
 
 static Stream *resolve(cudaStream_t handle) {
     if (handle && handle != cudaStreamLegacy && handle != cudaStreamPerThread) return handle;
-    int device = device_selected();
-    default_streams[device].device = device;
-    return &default_streams[device];
+    return &default_streams[device_selected()];
+}
+
+__attribute__((constructor)) static void number_default_streams(void) {
+    for (int device = 0; device < MAX_GPUS; device++) default_streams[device].device = device;
 }
 
 static void *serve(void *argument) {
