@@ -75,9 +75,6 @@ def main() -> None:
     gc.set_threshold(100_000)  # Rules and evidence are many small objects that stay, and hardly any form cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
-    # Typer builds the options of every command that it has, which takes as long as a small diagnosis.
-    named = [one for one in app.registered_commands if one.callback and [one.callback.__name__] == sys.argv[1:2]]
-    app.registered_commands = named or app.registered_commands
     try:
         app()
     except (InputError, HarnessError) as error:
