@@ -8,7 +8,7 @@ import socket
 import tempfile
 from functools import partial
 
-from . import container, links, linux
+from . import links, linux
 from .agent import Agent
 from .messages import Goodbye, JobRequest, NodeRequest
 from .protocol import Channel
@@ -79,8 +79,6 @@ def _run_agent(
         wiring.send(b".")
         wiring.recv(1)
         _furnish(node, folder, work)
-    elif node.hosts:
-        container.rewire(node)
     linux.close_all_but(inherited | {channel.read_fd, channel.write_fd})
     Agent(channel, folder, work, inherited).run()
 

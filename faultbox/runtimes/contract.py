@@ -42,6 +42,9 @@ class NodeSpec:
 ONE_NODE = (NodeSpec(nics=(("eth0", CLUSTER),)),)
 
 
+ServerKind = tuple[bool, tuple[tuple[str, str], ...]]  # A spec's `warm` and `variables`, which are fixed as it starts.
+
+
 @dataclass(frozen=True)
 class Spec:
     """The nodes that one job needs."""

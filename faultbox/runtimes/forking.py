@@ -8,6 +8,7 @@ import tempfile
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 from faultbox.gpu.interpreter import Interpreter
@@ -18,30 +19,32 @@ from faultbox.node.scratch import remove_abandoned
 from faultbox.plumbing.errors import Skip
 from faultbox.runtimes import host
 from faultbox.runtimes.agent_link import AgentLink, job_on
-from faultbox.runtimes.contract import Cluster, Runtime, Settings, Spec
+from faultbox.runtimes.contract import Cluster, Runtime, ServerKind, Settings, Spec
+from faultbox.runtimes.pool import NodePool
 
 
 class _Server:
     """node/server.py, which forks any number of jobs. It ends when its socket closes, however that happens."""
 
-    def __init__(self, python: str, spec: Spec) -> None:
+    def __init__(self, python: str, kind: ServerKind) -> None:
+        warm, variables = kind
         self._socket, far_end = socket.socketpair()
         self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._starting = threading.Lock()
         with far_end:
             self._process = subprocess.Popen(
-                [python, "-m", host.SERVER_MODULE, "warm" if spec.warm else "cold", "many"],
+                [python, "-m", "faultbox_node.server", "warm" if warm else "cold", "many"],
                 stdin=far_end.fileno(),
                 stdout=far_end.fileno(),
                 stderr=self._errors,
-                env=host.server_environment(spec),
+                env=host.with_variables(host.inherited_environment(), variables),
                 cwd="/",
                 start_new_session=True,  # Ctrl-C is for faultbox, which closes the evidence first.
             )
         self._control = self._agent_on(self._socket)
 
     @property
-    def gone(self) -> bool:
+    def has_died(self) -> bool:
         return self._control.has_died
 
     def _agent_on(self, channel: socket.socket) -> AgentLink:
@@ -92,8 +95,7 @@ class ForkingRuntime(Runtime):
         self._python = host.find_python(settings.python)
         self._stop = settings.stop
         self._gpus = GpuPool(settings.gpus, settings.stop, settings.notify)
-        self._servers: dict[object, _Server] = {}
-        self._lock = threading.Lock()
+        self._servers = NodePool(partial(_Server, self._python))
         host.describe(self._python)
 
     @classmethod
@@ -118,27 +120,17 @@ class ForkingRuntime(Runtime):
         return host.capacity(spec)
 
     def warm_up(self, spec: Spec) -> None:
-        self._server(spec)
-
-    def _server(self, spec: Spec) -> _Server:
-        key = spec.warm, spec.variables
-        with self._lock:
-            if key in self._servers and self._servers[key].gone:
-                self._servers.pop(key).close()
-            if key not in self._servers:
-                self._servers[key] = _Server(self._python, spec)
-            return self._servers[key]
+        self._servers.stock([(spec.warm, spec.variables)])
 
     @contextlib.contextmanager
     def start(self, spec: Spec) -> Iterator[Cluster]:
         nodes, addresses, interfaces = self._layout(spec)
+        request = JobRequest(nodes, isolate=Need.OWN_NETWORK in self.offers)
         with (
             self._gpus.lease(len(nodes), spec.gpus_per_node) as gpus,
-            self._server(spec).job(JobRequest(nodes, isolate=Need.OWN_NETWORK in self.offers), self._stop) as agents,
+            self._servers.share((spec.warm, spec.variables)).job(request, self._stop) as agents,
         ):
             yield Cluster(agents, addresses, interfaces, gpus, host.py_spy())
 
     def close(self) -> None:
-        with self._lock:
-            while self._servers:
-                self._servers.popitem()[1].close()
+        self._servers.close()

@@ -21,7 +21,6 @@ from faultbox.plumbing.errors import InputError
 from faultbox.runtimes.contract import Spec
 
 STARTUP_FOLDER = str(Path(PACKAGE_FOLDER, "startup"))
-SERVER_MODULE = "faultbox_node.server"
 
 # What would tell a job that it is part of whatever started faultbox, or point it at the host's own interfaces.
 _OUTER_JOB = re.compile(
@@ -64,10 +63,6 @@ def torch_obstacle(interpreter: Interpreter) -> str | None:
 
 def inherited_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not _OUTER_JOB.fullmatch(name)}
-
-
-def server_environment(spec: Spec) -> dict[str, str]:
-    return with_variables(inherited_environment(), spec.variables)
 
 
 def with_variables(environment: Mapping[str, str], variables: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -1,21 +1,26 @@
 """What to ask the engine for, as plain data. Containers of one blueprint can stand in for each other."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from faultbox.model.job import ROOMY_SHM_MIB
 from faultbox.node.protocol import PACKAGE_FOLDER
 from faultbox.runtimes import host
-from faultbox.runtimes.contract import Spec
+from faultbox.runtimes.contract import ServerKind, Spec
 from faultbox.runtimes.docker import gpu_requests
-from faultbox.runtimes.docker.image import PYTHON, Image, read_only
+from faultbox.runtimes.docker.image import Image
 from faultbox.runtimes.docker.leftovers import RUN, Labels
 
-PY_SPY = "/mnt/py-spy"
+PYTHON, PY_SPY = "python3", "/mnt/py-spy"
 _SCRATCH, _SMALL_DISK, _SCRIPTS = "/mnt/scratch", "/mnt/disk", "/mnt/scripts"
-_SEARCH_PATHS = ("PYTHONPATH", "LD_PRELOAD", "LD_LIBRARY_PATH")
+_RESIDENT = f"""\
+import sys, tempfile
+sys.path.insert(0, {host.STARTUP_FOLDER!r})
+from faultbox_node.resident import Resident
+Resident(tempfile.mkdtemp(prefix="faultbox-"), has_outer_job=False).run()
+"""
 
 
 def moved_folders(folders: Sequence[Path]) -> dict[Path, str]:
@@ -26,20 +31,19 @@ def moved_folders(folders: Sequence[Path]) -> dict[Path, str]:
 @dataclass(frozen=True)
 class Blueprint:
     image: Image
-    index: int  # A container cannot change its host name.
-    warm: bool
-    variables: tuple[tuple[str, str], ...]
-    libraries: tuple[Path, ...]
-    folders: tuple[Path, ...]
-    shm_mib: int
-    disk_mib: int | None
-    gpus: tuple[str, ...]
+    host_name: str  # A container cannot change it.
+    server: ServerKind | None = None  # Only one, since each holds an import of torch in memory.
+    libraries: tuple[Path, ...] = ()
+    folders: tuple[Path, ...] = ()
+    shm_mib: int = ROOMY_SHM_MIB
+    disk_mib: int | None = None
+    gpus: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, spec: Spec, image: Image, index: int, gpus: Sequence[str] = ()) -> "Blueprint":
         node = spec.nodes[index]
-        shared = spec.warm, spec.variables, spec.libraries, spec.folders
-        return cls(image, index, *shared, node.shm_mib, node.disk_mib, tuple(dict.fromkeys(gpus)))
+        shared = (spec.warm, spec.variables), spec.libraries, spec.folders
+        return cls(image, f"node{index}", *shared, node.shm_mib, node.disk_mib, tuple(dict.fromkeys(gpus)))
 
     @property
     def work(self) -> str | None:
@@ -48,17 +52,20 @@ class Blueprint:
 
     def request(self, labels: Labels) -> dict[str, Any]:
         """The arguments of `create_container`, but for the host configuration."""
+        loan = self.image.loan
+        borrowing = ["-I", f"{PACKAGE_FOLDER}/borrow.py", _SCRIPTS, ":".join(loan.search_path)] if loan else []
         return {
             "image": self.image.id,
-            "entrypoint": self._command(),
-            "hostname": f"node{self.index}",
+            "entrypoint": [PYTHON, *borrowing, "-c", _RESIDENT],
+            "hostname": self.host_name,
             "user": "0",  # Capabilities are root's.
             "working_dir": "/",
-            "environment": self._environment(),
+            # Added to the image's own. CUDA images ask for every GPU, and get them under NVIDIA's runtime.
+            "environment": {"TMPDIR": _SCRATCH, "NVIDIA_VISIBLE_DEVICES": ",".join(self.gpus) or "void"},
             "labels": dict(labels),
             "healthcheck": {"test": ["NONE"]},
             "use_config_proxy": False,
-            # Attached, the SDK also sets StdinOnce: when faultbox dies the input ends, and so does the server.
+            # Attached, the SDK also sets StdinOnce: when faultbox dies the input ends, and so does the resident.
             "stdin_open": True,
             "detach": False,
         }
@@ -82,21 +89,6 @@ class Blueprint:
             "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}, *gpus.get("ulimits", ())],
         }
 
-    def _command(self) -> list[str]:
-        server = ["-m", host.SERVER_MODULE, "warm" if self.warm else "cold", "one"]
-        if self.image.loan is None:
-            return [PYTHON, *server]
-        return [PYTHON, "-I", f"{PACKAGE_FOLDER}/borrow.py", _SCRIPTS, ":".join(self.image.loan.search_path), *server]
-
-    def _environment(self) -> dict[str, str]:
-        """Added to the image's own. Nothing comes from the host's."""
-        variables = {**dict(self.variables), "PYTHONPATH": host.STARTUP_FOLDER, "TMPDIR": _SCRATCH}
-        for name, value in self.image.variables:
-            if name in _SEARCH_PATHS and name in variables and value:
-                variables[name] += os.pathsep + value
-        # CUDA images ask for every GPU, and get them where NVIDIA's runtime is the default.
-        return variables | {"NVIDIA_VISIBLE_DEVICES": ",".join(self.gpus) or "void"}
-
     def _mounts(self, labels: Labels) -> list[dict[str, Any]]:
         loan, moved = self.image.loan, moved_folders(self.folders)
         same_path = [PACKAGE_FOLDER, *self.libraries, *(loan.mounted if loan else ())]
@@ -108,4 +100,5 @@ class Blueprint:
             sources[PY_SPY] = py_spy
         # The engine makes the volume on first use. Simulated GPUs on different nodes meet there.
         scratch = {"Type": "volume", "Source": labels[RUN], "Target": _SCRATCH, "VolumeOptions": {"Labels": labels}}
-        return [scratch, *(read_only(source, target) for target, source in sources.items())]
+        binds = ({"Type": "bind", "Source": here, "Target": there, "ReadOnly": True} for there, here in sources.items())
+        return [scratch, *binds]

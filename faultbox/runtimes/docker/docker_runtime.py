@@ -15,15 +15,15 @@ from faultbox.model.job import CLUSTER, DEAD_ENDS
 from faultbox.model.needs import ISOLATION
 from faultbox.plumbing.errors import HarnessError, InputError, Skip
 from faultbox.runtimes import host, topology
-from faultbox.runtimes.agent_link import job_on
 from faultbox.runtimes.contract import Cluster, Runtime, Settings, Spec
 from faultbox.runtimes.docker.blueprint import PY_SPY, Blueprint, moved_folders
-from faultbox.runtimes.docker.container_pool import ContainerPool
-from faultbox.runtimes.docker.engine import connect, each
+from faultbox.runtimes.docker.engine import connect
 from faultbox.runtimes.docker.image import Image, examine
 from faultbox.runtimes.docker.leftovers import RUN, new_labels, remove_labelled, remove_leftovers
 from faultbox.runtimes.docker.networks import Network, private_network
 from faultbox.runtimes.docker.node_container import NodeContainer
+from faultbox.runtimes.pipe.remote_jobs import job_through
+from faultbox.runtimes.pool import NodePool, side_by_side
 
 _MIB_FOR_EACH_CONTAINER = 600  # Its own import of torch.
 
@@ -41,15 +41,16 @@ class Docker(Runtime):
         self._images: dict[str | None, Image] = {}
         self._examining = threading.Lock()
         self._room = (psutil.virtual_memory().available >> 20) // _MIB_FOR_EACH_CONTAINER // 2
-        self._pool = ContainerPool(
-            partial(NodeContainer, self._engine, self._labels), min(self._room, 64), settings.stop
-        )
-        try:
-            if settings.needs_default_image:
-                self._image(None)
-        except (Skip, HarnessError, InputError) as reason:
-            self.close()
-            raise InputError(str(reason)) from None
+        self._new_container = partial(NodeContainer, self._engine, self._labels, settings.stop)
+        self._pool = NodePool(self._new_container, min(self._room, 64))
+        with contextlib.ExitStack() as unusable:
+            unusable.callback(self.close)
+            try:
+                if settings.needs_default_image:
+                    self._image(None)
+            except (Skip, HarnessError) as reason:
+                raise InputError(str(reason)) from None
+            unusable.pop_all()
 
     @classmethod
     def remove_leftovers(cls) -> list[str]:
@@ -58,8 +59,12 @@ class Docker(Runtime):
     def _image(self, name: str | None) -> Image:
         with self._examining:
             if name not in self._images:
-                self._images[name] = examine(self._engine, self._labels, name, self.settings)
+                self._images[name] = examine(self._engine, name, self.settings, self._probe)
             return self._images[name]
+
+    def _probe(self, image: Image) -> Interpreter:
+        with contextlib.closing(self._new_container(Blueprint(image, "probe"))) as container:
+            return container.pipe.interpreter
 
     def interpreter(self, image: str | None) -> Interpreter:
         return self._image(image).interpreter
@@ -88,22 +93,20 @@ class Docker(Runtime):
                 name: job.enter_context(private_network(self._engine, self._labels, name))
                 for name in topology.shared_networks(spec)
             }
-            nodes = job.enter_context(self._pool.lend([Blueprint.of(spec, image, i, gpus[i]) for i in indices]))
-            each(lambda index: nodes[index].plug_in(_addresses(spec, networks, index), self._stop), indices)
-
             prefixes = {name: network.prefix for name, network in networks.items()}
-            for node, request in zip(nodes, topology.wired_nodes(spec, prefixes), strict=True):
-                node.begin(request)
-            agents = [node.agent for node in nodes]
-            with job_on(agents):
-                yield Cluster(
-                    agents,
-                    addresses=[topology.address(prefixes[CLUSTER], index) for index in indices],
-                    interfaces=topology.cluster_interfaces(spec),
-                    gpus=gpus,
-                    py_spy=host.py_spy() and PY_SPY,
-                    moved=moved_folders(spec.folders),
-                )
+            wiring = topology.wired_nodes(spec, prefixes)
+            blueprints = [Blueprint.of(spec, image, index, gpus[index]) for index in indices]
+            nodes = job.enter_context(self._pool.lend(blueprints, NodeContainer.reset))
+            side_by_side(lambda index: nodes[index].plug_in(_addresses(spec, networks, index), wiring[index]), indices)
+            pipes, work = [node.pipe for node in nodes], [blueprint.work for blueprint in blueprints]
+            yield Cluster(
+                job.enter_context(job_through(pipes, (spec.warm, spec.variables), work, self._stop)),
+                addresses=[topology.address(prefixes[CLUSTER], index) for index in indices],
+                interfaces=topology.cluster_interfaces(spec),
+                gpus=gpus,
+                py_spy=host.py_spy() and PY_SPY,
+                moved=moved_folders(spec.folders),
+            )
 
     def close(self) -> None:
         self._pool.close()

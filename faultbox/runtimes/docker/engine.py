@@ -5,24 +5,21 @@ import hashlib
 import json
 import os
 import socket
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias
 
 from faultbox.plumbing.errors import HarnessError, InputError
+from faultbox.runtimes.pool import AT_ONCE
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 Engine: TypeAlias = "APIClient"
-T = TypeVar("T")
-R = TypeVar("R")
 
 _DEFAULT_ADDRESS = "unix:///var/run/docker.sock"
 _OLDEST_API = (1, 41)
-_AT_ONCE = 16
 _GREETING_PATIENCE, _PATIENCE = 5, 120
 
 
@@ -63,7 +60,7 @@ def connect() -> Engine:
     import docker
 
     try:
-        engine = docker.APIClient(where, version="auto", timeout=_GREETING_PATIENCE, max_pool_size=_AT_ONCE)
+        engine = docker.APIClient(where, version="auto", timeout=_GREETING_PATIENCE, max_pool_size=AT_ONCE)
     except docker.errors.DockerException:
         raise _no_engine(where, "what listens there gives no version") from None
     if tuple(map(int, engine.api_version.split("."))) < _OLDEST_API:
@@ -105,10 +102,3 @@ def remove_container(engine: Engine, container: str) -> None:
     except OSError as error:
         if status(error) != HTTPStatus.NOT_FOUND:
             raise
-
-
-def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Side by side, since the engine is slow but not busy. All have ended before the first failure is raised."""
-    with ThreadPoolExecutor(_AT_ONCE) as threads:
-        futures = [threads.submit(function, item) for item in items]
-    return [future.result() for future in futures]

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from faultbox.plumbing.errors import InputError
-from faultbox.runtimes.docker.engine import Engine, connect, each, remove_container, trying_to
+from faultbox.runtimes.docker.engine import Engine, connect, remove_container, trying_to
+from faultbox.runtimes.pool import side_by_side
 
 RUN = "faultbox.run"
 _PID, _STARTED, _BOOT, _PID_NAMESPACE, _UID = (
@@ -70,7 +71,7 @@ def remove_labelled(engine: Engine, chosen: Callable[[Labels], bool]) -> list[st
             return True
 
         names = sorted(name for name, labels in found.items() if chosen(labels))
-        return [f"{kind} {name}" for name, gone in zip(names, each(removed, names), strict=True) if gone]
+        return [f"{kind} {name}" for name, gone in zip(names, side_by_side(removed, names), strict=True) if gone]
 
     ours = {"label": RUN}
     containers = {

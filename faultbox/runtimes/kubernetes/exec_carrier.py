@@ -21,17 +21,13 @@ class ExecCarrier:
         (to_send, into), (out_of, received) = os.pipe(), os.pipe()
         self.input: IO[bytes] = os.fdopen(into, "wb")
         self.output: IO[bytes] = os.fdopen(out_of, "rb")
-        self._pump = threading.Thread(target=self._carry, args=(to_send, received), daemon=True)
-        self._pump.start()
+        threading.Thread(target=self._carry, args=(to_send, received), daemon=True).start()
 
     def errors(self) -> str:
         return self._errors.decode(errors="replace")
 
     def why_it_ended(self) -> str:
         return self.errors().strip()[-300:] or self._status or "the connection to the API server was lost"
-
-    def finish(self, patience: float) -> None:
-        self._pump.join(patience)
 
     def _carry(self, to_send: int, received: int) -> None:
         import websocket

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import secrets
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -22,10 +21,11 @@ from faultbox.runtimes.agent_link import Refused
 from faultbox.runtimes.contract import Cluster, Runtime, Settings, Spec
 from faultbox.runtimes.kubernetes import leftovers
 from faultbox.runtimes.kubernetes.api import Api
-from faultbox.runtimes.kubernetes.manifest import HOME, SMALL_DISK, Shape, image_in, read_template
+from faultbox.runtimes.kubernetes.manifest import HOME, SMALL_DISK, Shape, image_in, manifest, read_template
 from faultbox.runtimes.kubernetes.node_pod import NET_ADMIN_REMEDY, NodePod
-from faultbox.runtimes.kubernetes.pod_pool import PodPool
+from faultbox.runtimes.pipe.endpoints import Endpoint
 from faultbox.runtimes.pipe.remote_jobs import RemoteJobs
+from faultbox.runtimes.pool import NodePool
 
 _RIGHTS = {"pods": ("create", "list", "delete"), "pods/exec": ("get", "create"), "events": ("list",)}
 _NOBODY = "192.0.2.99"  # Reserved for examples. Any address beside the pods' own may be a stranger's pod.
@@ -51,9 +51,11 @@ class Kubernetes(Runtime):
         settings.notify(f"Kubernetes: {api}")
         if not settings.dry_run:
             _check_rights(api)
-        self._pool = PodPool(api, template, settings)
+        self._api, self._template = api, template
+        self._ownership: leftovers.Ownership | None = None
+        self._pool = NodePool(self._start_pod, room=settings.most_nodes * 2, at_once=max(8, settings.most_nodes))
         self._interpreters: dict[str, Interpreter] = {}
-        self._asking = threading.Lock()
+        self._asking, self._owning = threading.Lock(), threading.Lock()
 
     @classmethod
     def remove_leftovers(cls) -> list[str]:
@@ -69,10 +71,8 @@ class Kubernetes(Runtime):
             return here
         with self._asking:
             if image not in self._interpreters:
-                (pod,) = self._pool.take([Shape(image)])
-                there = msgspec.convert(pod.pipe.survey.interpreter, Interpreter)
-                self._pool.give_back([pod])
-                self._interpreters[image] = there.built_against(here)
+                with self._pool.lend([Shape(image)], reset=lambda pod: True) as (pod,):
+                    self._interpreters[image] = pod.pipe.interpreter.built_against(here)
             return self._interpreters[image]
 
     def gpu_mode(self, nodes: int, gpus_per_node: int) -> Literal["real", "shared"] | None:
@@ -87,6 +87,21 @@ class Kubernetes(Runtime):
 
     def close(self) -> None:
         self._pool.close()
+        if ownership := self._ownership:
+            self._ownership = None
+            try:
+                ownership.close()
+            except HarnessError as why:
+                self.settings.notify(
+                    f"Pods may be left ({why}). They end by themselves; `faultbox clean` removes them."
+                )
+
+    def _start_pod(self, shape: Shape) -> NodePod:
+        with self._owning:
+            ownership = self._ownership = self._ownership or leftovers.Ownership(self._api)
+            self._pool.discard(lambda idle: idle.gpus)  # The new pod may need theirs.
+        wanted = manifest(self._template, shape, next(ownership.names), ownership.run)
+        return NodePod(self._api, shape, wanted, self.settings)
 
     @contextlib.contextmanager
     def start(self, spec: Spec) -> Iterator[Cluster]:
@@ -94,44 +109,25 @@ class Kubernetes(Runtime):
         changes_network = Need.OWN_NETWORK in spec.needs or any(len(node.nics) > 1 for node in spec.nodes)
         image, gpus = spec.image or self._image, min(self._gpus, spec.gpus_per_node)
         shapes = [Shape(image, one.shm_mib, one.disk_mib, one.memory_mib, gpus, changes_network) for one in spec.nodes]
-        pods = self._pool.take(shapes)
-        if len(set(shapes)) == 1:
-            pods.sort(key=lambda pod: pod.address)
-        try:
-            with _explaining_losses(pods), self._job(spec, pods) as cluster:
-                yield cluster
-            # The user's own job may have written anywhere in the container.
-            is_unchanged = not (changes_network or spec.folders)
-            clean = [pod for pod in pods if is_unchanged and not (pod.is_struck or pod.shape.memory_mib)]
-            for pod in clean:
-                pod.pipe.call("empty", folders=["/dev/shm", SMALL_DISK, cluster.exchange])
-            self._pool.give_back(clean)
-            pods = [pod for pod in pods if pod not in clean]
-        finally:
-            for pod in pods:
-                pod.delete()
 
-    @contextlib.contextmanager
-    def _job(self, spec: Spec, pods: Sequence[NodePod]) -> Iterator[Cluster]:
-        pipes, exchange = [pod.pipe for pod in pods], f"{HOME}/exchange-{secrets.token_hex(4)}"
-        jobs = RemoteJobs(pipes, HOME, self.settings)
-        if pods[0].shape.changes_network:
-            _add_dead_ends(spec, pods)
-        for pipe in pipes:
-            pipe.call("make_folder", path=exchange)
-        moved = jobs.deliver(spec.folders, pipes)
-        with jobs.job(spec, pipes, [SMALL_DISK if node.disk_mib else None for node in spec.nodes]) as agents:
-            yield Cluster(
-                agents,
-                addresses=[pod.address for pod in pods],
-                interfaces=list(map(_interface_of, pods)),
-                gpus=[[str(number % pod.shape.gpus) for number in range(spec.gpus_per_node)] for pod in pods],
-                py_spy=pipes[0].survey.py_spy,
-                moved=moved,
-                exchange=exchange,
-                nobody=_NOBODY,
-                platform=_Platform(pods),
-            )
+        def reset(pod: NodePod) -> bool:
+            # The user's own job may have written anywhere in the container.
+            if changes_network or spec.folders or pod.is_struck or pod.shape.memory_mib:
+                return False
+            pod.pipe.call("empty", folders=["/dev/shm", SMALL_DISK, cluster.exchange])
+            return True
+
+        with self._pool.lend(shapes, reset) as pods, _explaining_losses(pods):
+            if len(set(shapes)) == 1:
+                pods.sort(key=lambda pod: pod.address)
+            if changes_network:
+                _add_dead_ends(spec, pods)
+            endpoints = {pod.pipe: Endpoint(pod.address, _interface_of(pod)) for pod in pods}
+            work = [SMALL_DISK if node.disk_mib else None for node in spec.nodes]
+            jobs = RemoteJobs(list(endpoints), HOME, self.settings.stop)
+            with jobs.job(spec, endpoints, [list(map(str, range(gpus)))] * len(pods), work) as cluster:
+                cluster.nobody, cluster.platform = _NOBODY, _Platform(pods)
+                yield cluster
 
 
 class _Platform:
@@ -155,20 +151,13 @@ def _explaining_losses(pods: Sequence[NodePod]) -> Iterator[None]:
         yield
     except HarnessError:
         for pod in pods:
-            if not pod.is_struck and not pod.shape.memory_mib and not _answers(pod):
+            if not pod.is_struck and not pod.shape.memory_mib and not pod.pipe.answers():
                 try:
                     account = pod.record().account
                 except HarnessError as error:
                     account = str(error)
                 raise NodesLost(f"lost pod {pod.name}: {pod.pipe.why_it_ended()} ({account})") from None
         raise
-
-
-def _answers(pod: NodePod) -> bool:
-    with contextlib.suppress(HarnessError):
-        pod.pipe.call("ping")
-        return True
-    return False
 
 
 def _interface_of(pod: NodePod) -> str:

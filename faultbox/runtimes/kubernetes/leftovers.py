@@ -5,6 +5,7 @@ As a program, this waits for that lock, and then deletes what is left.
 
 import contextlib
 import fcntl
+import itertools
 import json
 import secrets
 import subprocess
@@ -27,6 +28,7 @@ class Ownership:
 
     def __init__(self, api: Api) -> None:
         self._api, self.run = api, secrets.token_hex(5)
+        self.names = map(f"faultbox-{self.run}-{{}}".format, itertools.count())  # For its pods.
         _notes().mkdir(parents=True, exist_ok=True)
         self._path = _notes() / self.run
         self._note = self._path.open("w")

@@ -3,18 +3,19 @@
 import contextlib
 import threading
 import time
-from collections.abc import Sequence
 
 import msgspec
 
 from faultbox.model.pods import CANNOT_START, Pod
 from faultbox.plumbing.errors import HarnessError, Interrupted, Skip
+from faultbox.runtimes.contract import Settings
 from faultbox.runtimes.kubernetes.api import Api, ApiRefusal, Object
 from faultbox.runtimes.kubernetes.events import Events
 from faultbox.runtimes.kubernetes.exec_carrier import ExecCarrier
 from faultbox.runtimes.kubernetes.manifest import CONTAINER, HOLDING_THE_LINE, LAUNCHER_FILE, POD_LABEL, Shape
 from faultbox.runtimes.kubernetes.records import pod_record
-from faultbox.runtimes.pipe.node_pipe import NodePipe, resident_command
+from faultbox.runtimes.pipe.node_pipe import NodePipe, NoResident, resident_command
+from faultbox.runtimes.pool import ShapeCannotStart
 
 NET_ADMIN_REMEDY = "use a namespace whose policy allows that, with the container's user root, or --runtime namespaces"
 _UNSCHEDULABLE_SECONDS = 15  # An autoscaler looks every ten.
@@ -22,34 +23,36 @@ _START_SECONDS = 900  # For a new machine, and an image of many gigabytes.
 _HELP_IS_COMING = {"TriggeredScaleUp", "Nominated"}
 
 
-class ShapeCannotStart(HarnessError):
-    """Another pod of the same shape would fare no better."""
-
-
 class NodePod:
-    pipe: NodePipe
-    address: str
-
-    def __init__(self, api: Api, shape: Shape, manifest: Object) -> None:
-        self._api, self._manifest, self.shape = api, manifest, shape
+    def __init__(self, api: Api, shape: Shape, manifest: Object, settings: Settings) -> None:
+        self._api, self.shape = api, shape
         self.name: str = manifest["metadata"]["name"]
         self.is_struck = False  # By the scenario, and so it may end in the middle of its job.
         self._last_record = Pod(name=self.name)
+        with contextlib.ExitStack() as undo:
+            undo.callback(self._delete)
+            try:
+                api.create_pod(manifest)
+            except ApiRefusal as refusal:
+                if shape.changes_network and "NET_ADMIN" in refusal.reason:
+                    raise Skip(f"it needs NET_ADMIN, which this namespace forbids; {NET_ADMIN_REMEDY}") from None
+                raise
+            self.address: str = self._await_running(settings.stop)["status"]["podIP"]
+            command = resident_command([settings.python] if settings.python else ["python3", "python"])
+            self.pipe = NodePipe(self.name, ExecCarrier(api.run_in(self.name, CONTAINER, HOLDING_THE_LINE + command)))
+            undo.callback(self.pipe.hang_up)
+            try:
+                self.pipe.await_start(settings.stop)
+            except NoResident as why:
+                raise HarnessError(f"the image {shape.image} cannot run Python: {why}") from None
+            self._undo = undo.pop_all()
 
-    def start(self, pythons: Sequence[str], stop: threading.Event) -> None:
-        try:
-            self._api.create_pod(self._manifest)
-        except ApiRefusal as refusal:
-            if self.shape.changes_network and "NET_ADMIN" in refusal.reason:
-                raise Skip(f"it needs NET_ADMIN, which this namespace forbids; {NET_ADMIN_REMEDY}") from None
-            raise
-        self.address = self._await_running(stop)["status"]["podIP"]
-        command = [*HOLDING_THE_LINE, *resident_command(pythons)]
-        self.pipe = NodePipe(self.name, ExecCarrier(self._api.run_in(self.name, CONTAINER, command)))
-        try:
-            self.pipe.await_start(stop)
-        except HarnessError:
-            raise HarnessError(f"the image {self.shape.image} cannot run Python: {self.pipe.why_it_ended()}") from None
+    @property
+    def has_died(self) -> bool:
+        return self.pipe.resident.gone
+
+    def close(self) -> None:
+        self._undo.close()
 
     def _await_running(self, stop: threading.Event) -> Object:
         started = time.monotonic()
@@ -96,9 +99,7 @@ class NodePod:
             time.sleep(0.2)
         return self._last_record
 
-    def delete(self) -> None:
-        if hasattr(self, "pipe"):
-            self.pipe.hang_up()
+    def _delete(self) -> None:
         with contextlib.suppress(HarnessError):  # The end of the run tries again, and says so.
             self._api.delete_pods(f"{POD_LABEL}={self.name}")
 

@@ -21,7 +21,7 @@ class Namespaces(ForkingRuntime):
             refusal = f"this machine does not let faultbox make namespaces ({error})"
             raise InputError(f"{refusal}; to allow them, {refusals.remedy()}") from None
         finally:
-            self.close()
+            self._servers.discard(lambda kind: True)
 
     def _layout(self, spec: Spec) -> tuple[list[NodeRequest], list[str], list[str]]:
         addresses = [topology.address(topology.CLUSTER_PREFIX, node) for node in range(len(spec.nodes))]

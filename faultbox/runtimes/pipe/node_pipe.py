@@ -1,4 +1,4 @@
-"""The channels that one node's pipe carries: see resident.py for the other end."""
+"""The channels that one node's pipe carries: see node/resident.py for the other end."""
 
 import contextlib
 import itertools
@@ -6,13 +6,19 @@ import queue
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import IO, Any, Protocol
 
+import msgspec
+
+from faultbox.gpu.interpreter import Interpreter
 from faultbox.node.messages import NodeSurvey
+from faultbox.plumbing.errors import HarnessError
 from faultbox.runtimes.agent_link import START_PATIENCE, AgentLink
+from faultbox.runtimes.contract import ServerKind
 from faultbox.runtimes.pipe import shipping
+from faultbox.runtimes.pool import NodePool
 
 # Nothing is sent before this line comes. A command that ends with input unread may have its connection reset,
 # and that can drop what it wrote last: the reason why it could not start.
@@ -28,8 +34,8 @@ archive = zipfile.ZipFile(io.BytesIO(base64.b64decode(sys.stdin.buffer.readline(
 home = tempfile.mkdtemp(prefix="faultbox-")
 archive.extractall(home)
 sys.path.insert(0, home)
-from resident import Resident
-Resident(home).run()
+from faultbox.node.resident import Resident
+Resident(home, has_outer_job=True).run()
 """
 _RUN_FIRST_FOUND = 'for python; do command -v "$python" >/dev/null && break; done; exec "$python" -c "$0"'
 _LABEL = re.compile(rb"@(\d+) ")
@@ -43,10 +49,12 @@ def resident_command(pythons: Sequence[str]) -> list[str]:
 
 
 class Carrier(Protocol):
-    """Runs `resident_command` on a node, as `srun` does."""
+    """Runs the resident on a node, as `srun` does with `resident_command`."""
 
     input: IO[bytes]
-    output: IO[bytes]
+
+    @property
+    def output(self) -> IO[bytes] | Generator[bytes]: ...
 
     def errors(self) -> str:
         """The end of what it has written to stderr."""
@@ -54,22 +62,29 @@ class Carrier(Protocol):
     def why_it_ended(self) -> str:
         """Why it has ended."""
 
-    def finish(self, patience: float) -> None: ...
+
+class NoResident(HarnessError):
+    """The carrier could not run it. The message says why."""
+
+
+class _PipeChannel(AgentLink):
+    def close(self) -> None:
+        self._write(_END)
 
 
 class NodePipe:
     """All methods are thread-safe."""
 
-    survey: NodeSurvey
+    survey: NodeSurvey  # These two once it has started.
+    interpreter: Interpreter
 
     def __init__(self, node: str, carrier: Carrier) -> None:
         self.node = node
-        self._archive = shipping.resident_archive()
         self._carrier = carrier
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._inboxes: dict[int, queue.SimpleQueue[bytes]] = {}
         self._channels = itertools.count()
-        self._servers: dict[object, tuple[int, AgentLink]] = {}
+        self.servers = NodePool(self._start_server)  # A new one is still importing torch.
         self._copies: set[str] = set()
         self._lock = threading.RLock()
         self._silent_seconds = 0
@@ -78,7 +93,17 @@ class NodePipe:
             threading.Thread(target=work, daemon=True).start()
 
     def await_start(self, stop: threading.Event) -> None:
-        self.survey = self.resident.expect(NodeSurvey, START_PATIENCE, stop)
+        try:
+            self.survey = self.resident.expect(NodeSurvey, START_PATIENCE, stop)
+        except HarnessError as error:
+            raise NoResident(self.why_it_ended() or error) from None
+        self.interpreter = msgspec.convert(self.survey.interpreter, Interpreter)
+
+    def answers(self) -> bool:
+        with contextlib.suppress(HarnessError):
+            self.call("ping")
+            return True
+        return False
 
     def why_it_ended(self) -> str:
         if self._silent_seconds >= _SILENT_SECONDS:
@@ -95,35 +120,19 @@ class NodePipe:
                 self.call("unpack", archive=shipping.folder_archive(folder), path=path)
                 self._copies.add(path)
 
-    def server(self, warm: bool, variables: Mapping[str, str]) -> AgentLink:
-        """The node's server for jobs like this. A new one is still importing torch."""
-        key = warm, *variables.items()
-        with self._lock:
-            if key not in self._servers or self._servers[key][1].gone:
-                channel, agent = self._open_channel(self._carrier.errors)
-                self.call("start_server", channel=channel, warm=warm, variables=variables)
-                self._servers[key] = channel, agent
-            return self._servers[key][1]
-
-    def retire(self, server: AgentLink) -> None:
-        with self._lock:
-            for key in [key for key, (_, agent) in self._servers.items() if agent is server]:
-                self.call("stop_server", channel=self._servers.pop(key)[0])
-
     def hang_up(self) -> None:
         self._outbox.put(b"")
 
-    def finish(self) -> None:
-        """A resident that has not started yet reads no input, and so would not notice the hang-up."""
-        self._carrier.finish(patience=15 if self.resident.has_answered and not self.resident.gone else 1)
+    def _start_server(self, kind: ServerKind) -> _PipeChannel:
+        channel, server = self._open_channel(self._carrier.errors)
+        self.call("start_server", channel=channel, warm=kind[0], variables=dict(kind[1]))
+        return server
 
-    def _open_channel(self, why_it_ended: Callable[[], str]) -> tuple[int, AgentLink]:
+    def _open_channel(self, why_it_ended: Callable[[], str]) -> tuple[int, _PipeChannel]:
         channel = next(self._channels)
         inbox = self._inboxes[channel] = queue.SimpleQueue()
-        agent = AgentLink(
-            iter(inbox.get, _END), lambda line: self._outbox.put(b"@%d %s" % (channel, line)), why_it_ended
-        )
-        return channel, agent
+        lines = iter(inbox.get, _END)
+        return channel, _PipeChannel(lines, lambda line: self._outbox.put(b"@%d %s" % (channel, line)), why_it_ended)
 
     def _write(self) -> None:
         """In a thread, so that a node which has stopped reading holds up no caller."""
@@ -133,14 +142,13 @@ class NodePipe:
                 pipe.flush()
 
     def _read(self) -> None:
-        with self._carrier.output as pipe:
-            # A site's prologue may have left its last line unfinished.
-            if any(line.endswith(f"{_LISTENING}\n".encode()) for line in pipe):
-                self._outbox.put(self._archive + b"\n")
+        with contextlib.suppress(OSError, ValueError), contextlib.closing(self._carrier.output) as pipe:
             for line in pipe:
                 self._silent_seconds = 0
                 if (label := _LABEL.match(line)) and int(label[1]) in self._inboxes:
                     self._inboxes[int(label[1])].put(line[label.end() :])
+                elif line.endswith(f"{_LISTENING}\n".encode()):  # A site's prologue may have left a line unfinished.
+                    self._outbox.put(shipping.resident_archive() + b"\n")
         self._end_channels()
 
     def _notice_silence(self) -> None:

@@ -2,25 +2,47 @@
 
 import contextlib
 import hashlib
+import secrets
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from faultbox.node.messages import JobRequest, NodeRequest
+from faultbox.node.resident import stamp
 from faultbox.plumbing.errors import HarnessError, Skip
 from faultbox.runtimes.agent_link import AgentLink, job_on
-from faultbox.runtimes.contract import Settings, Spec
+from faultbox.runtimes.contract import Cluster, ServerKind, Spec
+from faultbox.runtimes.pipe.endpoints import Endpoint
 from faultbox.runtimes.pipe.node_pipe import NodePipe
-from faultbox.runtimes.pipe.resident import stamp
+
+
+@contextlib.contextmanager
+def job_through(
+    nodes: Sequence[NodePipe], kind: ServerKind, work: Sequence[str | None], stop: threading.Event
+) -> Iterator[list[AgentLink]]:
+    """`work` has each node's working folder, or None where its agent is to choose."""
+    agents: list[AgentLink] = [node.servers.share(kind) for node in nodes]
+    try:
+        for agent in agents:
+            agent.await_ready(stop)
+        for index, agent in enumerate(agents):
+            agent.send(JobRequest([NodeRequest(index, work[index])]))
+        with job_on(agents):
+            yield agents
+    except HarnessError:
+        for node in nodes:
+            node.servers.discard(kind.__eq__)  # A late word of this job must not reach the next.
+        raise
 
 
 class RemoteJobs:
     """`scratch` is a folder that each of these nodes has made for itself."""
 
-    def __init__(self, pipes: Sequence[NodePipe], scratch: str, settings: Settings) -> None:
-        self._pipes, self._scratch, self.settings = pipes, scratch, settings
+    def __init__(self, pipes: Sequence[NodePipe], scratch: str, stop: threading.Event) -> None:
+        self._pipes, self._scratch, self._stop = pipes, scratch, stop
         self._seen: dict[Path, bool] = {}
 
-    def deliver(self, folders: Sequence[Path], nodes: Sequence[NodePipe]) -> dict[Path, str]:
+    def _deliver(self, folders: Sequence[Path], nodes: Sequence[NodePipe]) -> dict[Path, str]:
         """Send those folders that some node cannot see. Returns where they went."""
         moved = {}
         for folder in folders:
@@ -33,30 +55,36 @@ class RemoteJobs:
                     node.copy(folder, moved[folder])
         return moved
 
-    def server(self, spec: Spec, node: NodePipe) -> AgentLink:
+    def warm_up(self, spec: Spec, nodes: Sequence[NodePipe]) -> ServerKind:
         variables = dict(spec.variables)
-        if spec.libraries:
-            for here, there in self.deliver(spec.libraries, [node]).items():
-                variables = {name: value.replace(str(here), there) for name, value in variables.items()}
-            if complaint := node.call("loader_complaint", variables=variables):
+        for here, there in self._deliver(spec.libraries, nodes).items():
+            variables = {name: value.replace(str(here), there) for name, value in variables.items()}
+        kind = spec.warm, tuple(variables.items())
+        for node in nodes:
+            if spec.libraries and (complaint := node.call("loader_complaint", variables=variables)):
                 raise Skip(
                     f"the simulated GPUs that were built here do not load on node {node.node} ({complaint}); "
                     "ask for real ones, or run faultbox on a node"
                 )
-        return node.server(spec.warm, variables)
+            node.servers.stock([kind])
+        return kind
 
     @contextlib.contextmanager
-    def job(self, spec: Spec, nodes: Sequence[NodePipe], work: Sequence[str | None] = ()) -> Iterator[list[AgentLink]]:
-        """`work` has each node's working folder, if its agent is not to choose."""
-        agents = [self.server(spec, node) for node in nodes]
-        for agent in agents:
-            agent.await_ready(self.settings.stop)
-        for index, agent in enumerate(agents):
-            agent.send(JobRequest([NodeRequest(index, work[index] if work else None)]))
-        try:
-            with job_on(agents):
-                yield agents
-        except HarnessError:
-            for node, agent in zip(nodes, agents, strict=True):
-                node.retire(agent)  # A late word of this job must not reach the next.
-            raise
+    def job(
+        self, spec: Spec, nodes: dict[NodePipe, Endpoint], gpus: Sequence[list[str]], work: Sequence[str | None]
+    ) -> Iterator[Cluster]:
+        """`gpus` are all that each node has."""
+        pipes, exchange = list(nodes), f"{self._scratch}/exchange-{secrets.token_hex(4)}"
+        moved = self._deliver(spec.folders, pipes)
+        for pipe in pipes:
+            pipe.call("make_folder", path=exchange)
+        with job_through(pipes, self.warm_up(spec, pipes), work, self._stop) as agents:
+            yield Cluster(
+                agents,
+                addresses=[endpoint.address for endpoint in nodes.values()],
+                interfaces=[endpoint.interface for endpoint in nodes.values()],
+                gpus=[(own * spec.gpus_per_node)[: spec.gpus_per_node] for own in gpus],
+                py_spy=pipes[0].survey.py_spy,
+                moved=moved,
+                exchange=exchange,
+            )

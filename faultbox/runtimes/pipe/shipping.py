@@ -18,10 +18,9 @@ _LEFT_BEHIND = (".git", "__pycache__", "faultbox-results")
 
 @cache
 def resident_archive() -> bytes:
-    """The resident, and of faultbox only the node package. Sent even where it is installed, so that versions match."""
+    """Of faultbox, only the node package. Sent even where it is installed, so that versions match."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        archive.write(Path(__file__).with_name("resident.py"), "resident.py")
         archive.writestr("faultbox/__init__.py", "")
         for path in Path(PACKAGE_FOLDER).rglob("*.py"):
             archive.write(path, "faultbox/node" / path.relative_to(PACKAGE_FOLDER))

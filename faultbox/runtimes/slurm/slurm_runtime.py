@@ -19,7 +19,7 @@ from faultbox.plumbing.errors import HarnessError, InputError, Interrupted, Node
 from faultbox.runtimes import host
 from faultbox.runtimes.contract import Cluster, Runtime, Settings, Spec
 from faultbox.runtimes.pipe.endpoints import Endpoint, find_endpoints
-from faultbox.runtimes.pipe.node_pipe import NodePipe
+from faultbox.runtimes.pipe.node_pipe import NodePipe, NoResident
 from faultbox.runtimes.pipe.remote_jobs import RemoteJobs
 from faultbox.runtimes.slurm import commands
 from faultbox.runtimes.slurm.allocation import Allocation, SlurmRequest, enclosing_job
@@ -29,7 +29,6 @@ from faultbox.runtimes.slurm.allocation import Allocation, SlurmRequest, enclosi
 class _Node:
     step: NodePipe
     endpoint: Endpoint
-    gpus: list[str]
     memory: list[object]  # Equal on nodes that can map the same file.
 
 
@@ -42,10 +41,9 @@ class Slurm(Runtime):
         super().__init__(settings)
         self._request = SlurmRequest.of(settings)
         self._allocation = Allocation(settings)
-        self._steps: list[NodePipe] = []
+        self._steps: dict[NodePipe, commands.Client] = {}
         self._nodes: list[_Node] = []  # In the order of their addresses.
         self._busy: set[_Node] = set()
-        self._scratch = ""  # One path, which each node has made for itself.
         self._failure: HarnessError | Interrupted | None = None  # Once there is one, it is every scenario's.
         self._state = threading.Condition()
 
@@ -59,7 +57,7 @@ class Slurm(Runtime):
         here = host.describe(sys.executable)
         if self.settings.dry_run:  # The nodes cannot be asked, so this is a guess.
             return host.describe(shutil.which(self._pythons()[0]) or sys.executable)
-        there = msgspec.convert(self._connected()[0].step.survey.interpreter, Interpreter)
+        there = self._connected()[0].step.interpreter
         folders = dict.fromkeys([*there.site_packages, *here.site_packages])
         return msgspec.structs.replace(
             there, site_packages=tuple(filter(os.path.isdir, folders)), executable=here.executable
@@ -71,7 +69,7 @@ class Slurm(Runtime):
         if self.settings.dry_run:
             gpus = self._request.gpus_per_node or int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
         else:
-            gpus = min(len(node.gpus) for node in self._connected())
+            gpus = min(len(node.step.survey.gpus) for node in self._connected())
         return None if gpus == 0 else "real" if gpus >= gpus_per_node else "shared"
 
     def capacity(self, spec: Spec) -> int:
@@ -81,34 +79,23 @@ class Slurm(Runtime):
     def warm_up(self, spec: Spec) -> None:
         with contextlib.suppress(Skip, HarnessError, Interrupted, OSError):  # `start` will say so.
             self._check_fit(spec, self._connected()[: len(spec.nodes)])
-            for node in self._nodes:
-                self._jobs.server(spec, node.step)
+            self._jobs.warm_up(spec, [node.step for node in self._nodes])
 
     @contextlib.contextmanager
     def start(self, spec: Spec) -> Iterator[Cluster]:
         with self._lease(len(spec.nodes)) as nodes, self._watching(nodes):
             self._check_fit(spec, nodes)
-            steps = [node.step for node in nodes]
-            moved = self._jobs.deliver(spec.folders, steps)
-            exchange = f"{self._scratch}/exchange-{secrets.token_hex(4)}"
-            for node in nodes if spec.libraries else ():
-                node.step.call("make_folder", path=exchange)
-            with self._jobs.job(spec, steps) as agents:
-                yield Cluster(
-                    agents,
-                    addresses=[node.endpoint.address for node in nodes],
-                    interfaces=[node.endpoint.interface for node in nodes],
-                    gpus=[(node.gpus * spec.gpus_per_node)[: spec.gpus_per_node] for node in nodes],
-                    py_spy=nodes[0].step.survey.py_spy,
-                    moved=moved,
-                    exchange=exchange,
-                )
+            endpoints, gpus = {node.step: node.endpoint for node in nodes}, [node.step.survey.gpus for node in nodes]
+            with self._jobs.job(spec, endpoints, gpus, [None] * len(nodes)) as cluster:
+                yield cluster
 
     def close(self) -> None:
         for step in self._steps:
             step.hang_up()
         while self._steps:
-            self._steps.pop().finish()
+            step, srun = self._steps.popitem()
+            # A resident that has not started yet reads no input, and so would not notice the hang-up.
+            srun.finish(patience=15 if step.resident.has_answered and not step.resident.gone else 1)
         self._allocation.release()
 
     def _pythons(self) -> list[str]:
@@ -133,18 +120,19 @@ class Slurm(Runtime):
     def _connect(self) -> list[_Node]:
         names = self._allocation.obtain()
         options = [*self._allocation.step_options(), *self._request.srun_args]
-        self._steps += (NodePipe(name, commands.start_step(name, options, self._pythons())) for name in names)
-        for step in self._steps:
+        for name in names:
+            srun = commands.start_step(name, options, self._pythons())
+            self._steps[NodePipe(name, srun)] = srun
+        for step in (steps := list(self._steps)):
             try:
                 step.await_start(self.settings.stop)
-            except HarnessError as error:
-                reason = self._allocation.ending() or step.why_it_ended() or error
-                raise HarnessError(f"could not start on node {step.node}: {reason}") from None
-        self._scratch = f"{self._steps[0].survey.temporary}/faultbox-{secrets.token_hex(8)}"
-        self._jobs = RemoteJobs(self._steps, self._scratch, self.settings)
+            except NoResident as why:
+                raise HarnessError(f"could not start on node {step.node}: {self._allocation.ending() or why}") from None
+        scratch = f"{steps[0].survey.temporary}/faultbox-{secrets.token_hex(8)}"
+        self._jobs = RemoteJobs(steps, scratch, self.settings.stop)
         nodes = [
-            _Node(step, endpoint, step.survey.gpus, step.call("make_folder", path=self._scratch))
-            for step, endpoint in zip(self._steps, find_endpoints(self._steps), strict=True)
+            _Node(step, endpoint, step.call("make_folder", path=scratch))
+            for step, endpoint in zip(steps, find_endpoints(steps), strict=True)
         ]
         return sorted(nodes, key=lambda node: node.endpoint.address)
 
@@ -175,9 +163,7 @@ class Slurm(Runtime):
             yield
         finally:
             for node in nodes:
-                try:
-                    node.step.call("ping")
-                except HarnessError:
+                if not node.step.answers():
                     raise self._loss(node.step) from None
 
     def _loss(self, step: NodePipe) -> HarnessError | Interrupted:

@@ -15,7 +15,7 @@ from faultbox.runtimes.docker.leftovers import new_labels
 from tests.runtimes.docker.helpers import owned_by, scenario
 
 SPEC = Spec(nodes=(NodeSpec(nics=(("eth0", CLUSTER),)),))
-CUDA_IMAGE = Image("sha256:0", (("NVIDIA_VISIBLE_DEVICES", "all"),), Interpreter("3.11.0", "2.14.1", "13.0"))
+CUDA_IMAGE = Image("sha256:0", Interpreter("3.11.0", "2.14.1", "13.0"))
 UNLIMITED_MEMLOCK = {"Name": "memlock", "Soft": -1, "Hard": -1}
 
 

@@ -27,11 +27,11 @@ def run(faultbox, path, *options, **variables):
 def test_an_image_keeps_its_packages_and_variables_and_borrows_torch(faultbox, tmp_path, image):
     name = image(
         f"RUN mkdir -p {OWN_PACKAGES} /extra && touch {OWN_PACKAGES}/installed.py /extra/on_the_path.py",
-        "ENV PYTHONPATH=/extra TEAM=vision",
+        "ENV PYTHONPATH=/extra OMPI_TEAM=vision",
         "USER nobody",
         'ENTRYPOINT ["false"]',
     )
-    command = f"python -c 'import installed, on_the_path' && echo $TEAM && {FIND_TORCH}"
+    command = f"python -c 'import installed, on_the_path' && echo $OMPI_TEAM && {FIND_TORCH}"
     outcome = run(faultbox, scenario(tmp_path / "s/own.yaml", image=name, command=command), FAULTBOX_IMAGE=ABSENT)
     assert outcome.code == 0, outcome
     team, torch = log_of(outcome.results["own"]).split()

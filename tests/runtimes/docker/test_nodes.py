@@ -1,5 +1,6 @@
 """What a job finds in its container, and that it finds nothing of the job before it."""
 
+import contextlib
 import os
 from itertools import pairwise
 
@@ -112,3 +113,13 @@ def test_network_faults_end_with_their_job():
             assert server.call("packets_dropped") == client.call("times_over_rate") == 0
     finally:
         runtime.close()
+
+
+def test_a_container_that_a_fault_changed_is_replaced_under_a_built_in_workload_too():
+    spec = Spec(nodes=(NodeSpec(nics=(("eth0", CLUSTER),)),), warm=False)
+    with contextlib.closing(Docker(Settings())) as runtime:
+        with runtime.start(spec) as first:
+            first.agents[0].call("set_link", name="lo", up=False)  # That also takes its routes away.
+        with runtime.start(spec) as second:
+            (agent,) = second.agents
+            assert agent.call("dial", address="127.0.0.1", port=agent.call("listen"), seconds=30) is None

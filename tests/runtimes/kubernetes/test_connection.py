@@ -1,6 +1,7 @@
 """faultbox reaches the cluster as kubectl would, and bears with a busy API server."""
 
 import base64
+import itertools
 import json
 import os
 import threading
@@ -10,9 +11,10 @@ import pytest
 import yaml
 
 from faultbox.plumbing.errors import HarnessError, Interrupted
-from faultbox.runtimes.kubernetes import pod_pool
+from faultbox.runtimes import Settings
+from faultbox.runtimes.kubernetes import leftovers
 from faultbox.runtimes.kubernetes.api import Api, ApiRefusal
-from faultbox.runtimes.kubernetes.manifest import Shape
+from faultbox.runtimes.kubernetes.kubernetes_runtime import Kubernetes
 from tests.runtimes.kubernetes.api_server import pod, waiting
 
 
@@ -36,19 +38,20 @@ def test_a_refusal_is_not_asked_again(server):
 
 
 def test_only_what_would_fail_again_is_remembered(server, monkeypatch):
-    monkeypatch.setattr(pod_pool, "Ownership", lambda api: SimpleNamespace(run="test"))
+    monkeypatch.setattr(leftovers, "Ownership", lambda api: SimpleNamespace(run="test", names=itertools.repeat("t-0")))
+    server.documents["/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"] = {"status": {"allowed": True}}
     (stop := threading.Event()).set()
-    pool = pod_pool.PodPool(Api(None, None), {}, SimpleNamespace(python=None, stop=stop))
+    runtime = Kubernetes(Settings(options={"--pod-image": "image"}, stop=stop))
     server.refusals, server.pods = [500], [pod("t-0", waiting("ContainerCreating"))]
     with pytest.raises(HarnessError, match="not now"):
-        pool.take([Shape("image")])
+        runtime.interpreter(None)
     with pytest.raises(Interrupted):  # It got as far as waiting for its pod.
-        pool.take([Shape("image")])
+        runtime.interpreter(None)
     server.pods = [pod("t-0", waiting("ImagePullBackOff"))]
     for _ in range(2):
         server.requests.clear()
         with pytest.raises(HarnessError, match="ImagePullBackOff"):
-            pool.take([Shape("image")])
+            runtime.interpreter(None)
     assert server.requests == []
 
 

@@ -1,8 +1,8 @@
-"""What runs on a node for the whole suite. Like `faultbox.node`, it needs only Python 3.8 and the standard library.
+"""What runs for the whole suite in a container, in a pod or on a node of Slurm's.
 
-Each line of the step's input and output is `@N MESSAGE`. Channel 0 is the resident's own. Each of the others leads
-to a server (node/server.py), of which there is one for each set of variables that torch is imported under. They
-share a step because before Slurm 22.05, steps cannot share GPUs.
+Each line of its input and output is `@N MESSAGE`, and an empty message ends a channel. Channel 0 is the resident's
+own. Each of the others leads to a server (server.py), of which there is one for each set of variables that torch is
+imported under. They share the streams because before Slurm 22.05, steps cannot share GPUs.
 """
 
 from __future__ import annotations
@@ -24,11 +24,12 @@ import time
 from pathlib import Path
 from typing import IO, cast
 
-from faultbox.node import container, links, linux
-from faultbox.node.actions import Actions
-from faultbox.node.describe import describe
-from faultbox.node.messages import MethodCall, NodeSurvey, decode, encode
-from faultbox.node.protocol import PACKAGE_FOLDER, Methods, by_name, reply_to
+from . import container, links, linux
+from .actions import Actions
+from .container_state import lasting_state
+from .describe import describe
+from .messages import MethodCall, NodeSurvey, decode, encode
+from .protocol import PACKAGE_FOLDER, Methods, by_name, reply_to
 
 # A script or a framework would take this step's layout, of one task, for the job's.
 _STEP_LAYOUT = re.compile(r"SLURM_(?!CONF|CLUSTER_NAME|JOB_ID)\w+|(PMIX?|OMPI)_\w+|(GLOO|NCCL)_SOCKET_IFNAME")
@@ -45,19 +46,19 @@ def stamp(folder: str) -> list[list[object]] | None:
 
 
 class Resident(Actions):
-    """It inherits the methods for listening and dialling."""
+    """It inherits the methods for listening and dialling. An image's own variables are no outer job's."""
 
-    def __init__(self, home: str) -> None:
+    def __init__(self, home: str, has_outer_job: bool) -> None:
         super().__init__(home)
-        self._home = home
+        self._home, self._has_outer_job = home, has_outer_job
         self._folders = [home]
         self._servers: dict[int, IO[bytes]] = {}
         self._writing = threading.Lock()
 
     def methods(self) -> Methods:
-        own = by_name(stamp, self.make_folder, self.unpack, self.loader_complaint, self.ping)
-        for_containers = by_name(container.empty, container.add_dead_ends, self.write)
-        return {**super().methods(), **own, **for_containers, **by_name(self.start_server, self.stop_server)}
+        own = by_name(stamp, self.make_folder, self.unpack, self.loader_complaint, self.start_server, self.ping)
+        for_containers = by_name(container.empty, container.add_dead_ends, container.rewire, lasting_state, self.write)
+        return {**super().methods(), **own, **for_containers}
 
     def make_folder(self, path: str) -> list[object]:
         """Returns what is equal on two nodes only if a file that both map there is the same memory."""
@@ -98,15 +99,12 @@ class Resident(Actions):
         self._servers[channel] = cast(IO[bytes], server.stdin)
         threading.Thread(target=self._relay, args=(channel, server), daemon=True).start()
 
-    def stop_server(self, channel: int) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            self._servers.pop(channel).close()
-
     def ping(self) -> None:
         pass
 
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:
-        environment = {name: value for name, value in os.environ.items() if not _STEP_LAYOUT.fullmatch(name)}
+        outer = set(filter(_STEP_LAYOUT.fullmatch, os.environ)) if self._has_outer_job else ()
+        environment = {name: value for name, value in os.environ.items() if name not in outer}
         for name, value in {**variables, "PYTHONPATH": f"{PACKAGE_FOLDER}/startup"}.items():
             joins = name in ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH") and environment.get(name)
             environment[name] = f"{value}:{environment[name]}" if joins else value
@@ -116,7 +114,7 @@ class Resident(Actions):
         for line in server.stdout or ():
             if line.endswith(b"\n"):
                 self._write(channel, line)
-        self._write(channel, b"\n")  # The channel's end.
+        self._write(channel, b"\n")
         server.wait()
 
     def _write(self, channel: int, line: bytes) -> None:
@@ -136,10 +134,12 @@ class Resident(Actions):
         for line in sys.stdin.buffer:
             label, _, message = line.partition(b" ")
             channel = int(label[1:])
-            if channel == 0 and isinstance(call := decode(message), MethodCall):
-                self._write(0, encode(reply_to(call, methods)))
-            elif channel in self._servers:
-                with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(BrokenPipeError):
+                if channel == 0 and isinstance(call := decode(message), MethodCall):
+                    self._write(0, encode(reply_to(call, methods)))
+                elif channel in self._servers and message == b"\n":
+                    self._servers.pop(channel).close()
+                elif channel in self._servers:
                     self._servers[channel].write(message)
                     self._servers[channel].flush()
 
