@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from faultbox.bundle.records import Result
-from faultbox.grading.match import MatchMode
+from faultbox.model.choices import CollectivesChoice, EvidenceShown, MatchMode
 from faultbox.model.findings import Diagnosis
 from faultbox.model.job import Backend
 from faultbox.plumbing.errors import InputError, did_you_mean
@@ -25,7 +25,7 @@ def run(
     out: StrPath | None = None,
     runtime: str = "auto",
     backend: Backend = "auto",
-    collectives: Literal["nccl", "stand-in"] | None = None,
+    collectives: CollectivesChoice | None = None,
     jobs: int | None = None,
     cold: bool = False,
     repeat: int = 1,
@@ -34,7 +34,7 @@ def run(
     detector: str | None = None,
     labels: StrPath | None = None,
     match: MatchMode = "all",
-    evidence: Literal["all", "logs", "merged-log"] = "all",
+    evidence: EvidenceShown = "all",
 ) -> list[Result]:
     """Run scenarios and judge them, as `faultbox run` does with the options of the same names.
 
@@ -46,14 +46,13 @@ def run(
 
     Raises InputError before anything starts if a file, an option or the runtime cannot be used.
     """
-    from faultbox.grading.grader import EvidenceShown, Grader
-    from faultbox.grading.outside_detector import OutsideDetector
+    from faultbox.grading.grader import Grader
     from faultbox.runner import Options, default_out, run_suite
     from faultbox.scenario import Scenario
 
     _check_choice("backend", backend, get_args(Backend))
     if collectives is not None:
-        _check_choice("collectives", collectives, ("nccl", "stand-in"))
+        _check_choice("collectives", collectives, get_args(CollectivesChoice))
     _check_choice("match", match, get_args(MatchMode))
     _check_choice("evidence", evidence, get_args(EvidenceShown))
     for name, count in (("jobs", jobs), ("repeat", repeat)):
@@ -77,8 +76,7 @@ def run(
         repeat=repeat,
         python=None if python is None else fspath(python),
     )
-    outside = None if detector is None else OutsideDetector(detector)
-    grader = Grader(_paths(rules), outside, match, evidence, None if labels is None else Path(labels))
+    grader = Grader(_paths(rules), detector, match, evidence, None if labels is None else Path(labels))
     return run_suite(suite, options, grader)
 
 

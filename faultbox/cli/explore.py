@@ -1,5 +1,6 @@
 """`faultbox explore`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from faultbox.cli import options as shared
 from faultbox.cli import runtime_options
 
 
+@shared.with_groups
 def explore(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="SCENARIO", help="Its job and its `recovery` are used.")],
@@ -16,33 +18,21 @@ def explore(
     seed: Annotated[int | None, typer.Option(metavar="S", help="Default: a new one, which is printed.")] = None,
     only: Annotated[list[str] | None, typer.Option(metavar="TYPE,...", help="Draw only these faults.")] = None,
     budget: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Start no run after this.")] = None,
-    runtime: shared.RuntimeNameOption = "auto",
-    backend: shared.BackendOption = shared.BackendName.auto,
+    *,
+    running: shared.Running,
     collectives: shared.CollectivesOption = None,
-    python: shared.PythonOption = None,
-    jobs: shared.JobsOption = None,
-    cold: shared.ColdOption = False,
-    rules: shared.RulesOption = None,
-    detector: shared.DetectorOption = None,
-    detector_timeout: shared.DetectorTimeoutOption = 30,
-    labels: shared.LabelsOption = None,
-    match: shared.MatchOption = shared.Match.all,
-    evidence: shared.EvidenceOption = shared.Evidence.all,
-    out: shared.OutOption = None,
-    output: shared.FormatOption = shared.Format.text,
-    junit: shared.JunitOption = None,
-    html: shared.HtmlOption = None,
-    verbose: shared.VerboseOption = False,
+    judging: shared.Judging,
+    reporting: shared.Reporting,
 ) -> None:
     """Draw faults for a job from a seed, and shrink each failure to a small scenario."""
     import random
     import threading
 
     from faultbox.cli import live_status
-    from faultbox.cli.verdicts import Verdicts, make_grader
+    from faultbox.cli.verdicts import Verdicts
     from faultbox.explore import campaign
     from faultbox.report.results import print_left_out, print_verdicts_by_fault
-    from faultbox.runner import Options, Suite, default_out
+    from faultbox.runner import Suite
     from faultbox.runner.run import INTERRUPTED
     from faultbox.scenario.loading import load_one
 
@@ -50,25 +40,21 @@ def explore(
     base = campaign.explored(written)
     campaign.check_types(types)
     seed = random.randrange(1_000_000) if seed is None else seed
-    verdicts = Verdicts(output=output, verbose=verbose, junit=junit, html=html, match=match, name_width=24)
-    options = Options(
-        out=out or default_out(),
-        runtime=runtime,
-        backend=backend.value,
-        collectives=collectives.value if collectives else None,
-        jobs=jobs,
-        cold=cold,
-        python=python,
+    verdicts = Verdicts(reporting, name_width=24)
+    options = replace(
+        running.options(),
+        collectives=collectives,
         runtime_options=runtime_options.given_to(context),
         notify=lambda news: live_status.tell(verdicts.console, news),
     )
-    grader, failures = make_grader(rules, detector, detector_timeout, labels, match, evidence), []
+    grader, failures = judging.grader(), []
     options.notify(f"seed: {seed}")  # Now, since a campaign may be killed.
     if keys := ", ".join(campaign.unchecked_keys(written)):
         options.notify(f"Not checked as written, since they hold only for the scenario's own faults: {keys}.")
     left_out: dict[str, str] = {}
     shrunk: list[Path] = []
-    with Suite(options, grader, [base]) as suite, live_status.stopping_on_signals(suite) as signals:
+    signals: list[int] = []
+    with Suite(options, grader, [base]) as suite, live_status.stopping_on_signals(suite, signals):
         if budget is not None:
             (timer := threading.Timer(budget, suite.start_no_more)).daemon = True
             timer.start()

@@ -60,9 +60,8 @@ def shown(suite: Suite, verdicts: Verdicts, total: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def stopping_on_signals(suite: Suite) -> Iterator[list[int]]:
+def stopping_on_signals(suite: Suite, received: list[int]) -> Iterator[None]:
     """The first signal closes the evidence and cleans up. After a third, the nodes are left to clean up alone."""
-    received: list[int] = []
 
     def stop(number: int, frame: object) -> None:
         if len(received) >= 2:  # `make` and `timeout` pass on a signal that their whole group has had.
@@ -75,7 +74,7 @@ def stopping_on_signals(suite: Suite) -> Iterator[list[int]]:
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
-        yield received
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,31 +1,18 @@
 """`faultbox reproduce`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from faultbox.cli.options import (
-    BackendName,
-    BackendOption,
-    ColdOption,
-    Format,
-    FormatOption,
-    HtmlOption,
-    JobsOption,
-    OutOption,
-    PythonOption,
-    RulesOption,
-    RuntimeNameOption,
-    emit_json,
-)
+from faultbox.cli.options import Format, FormatOption, HtmlOption, RulesOption, Running, emit_json, with_groups
 from faultbox.plumbing.text import printable
 
 
+@with_groups
 def reproduce(
     report: Annotated[
         Path,
@@ -35,7 +22,6 @@ def reproduce(
             help="A pasted bug report, a log, or a folder or archive of one job's logs; - is standard input.",
         ),
     ],
-    out: OutOption = None,
     no_run: Annotated[bool, typer.Option("--no-run", help="Only write the scenarios.")] = False,
     script: Annotated[
         Path | None, typer.Option(metavar="FILE", readable=False, help="Run this as the job. It runs with your rights.")
@@ -44,11 +30,8 @@ def reproduce(
     install: Annotated[bool, typer.Option("--install", help="Install the report's versions from the index.")] = False,
     no_shrink: Annotated[bool, typer.Option("--no-shrink", help="Do not look for a smaller scenario.")] = False,
     output: FormatOption = Format.text,
-    runtime: RuntimeNameOption = "auto",
-    backend: BackendOption = BackendName.auto,
-    jobs: JobsOption = None,
-    cold: ColdOption = False,
-    python: PythonOption = None,
+    *,
+    running: Running,
     rules: RulesOption = None,
     html: HtmlOption = None,
 ) -> None:
@@ -57,34 +40,18 @@ def reproduce(
     from faultbox.plumbing.errors import InputError
     from faultbox.reproduce import try_scenarios
     from faultbox.reproduce.own_script import OwnScript
-    from faultbox.runner import Options, Suite, default_out
 
     if args and script is None:
         raise InputError("--args goes with --script")
-    options = Options(
-        out=out or default_out(),
-        runtime=runtime,
-        backend=backend.value,
-        jobs=jobs,
-        cold=cold,
-        python=python,
-        notify=_tell,
-    )
+    options = replace(running.options(), notify=_tell)
     signals: list[int] = []
-
-    @contextmanager
-    def stopping_on_signals(suite: Suite) -> Iterator[None]:
-        with live_status.stopping_on_signals(suite) as received:
-            yield
-        signals.extend(received)
-
     request = try_scenarios.Request(
         rules=rules or (),
         script=OwnScript.read(script, args) if script else None,
         run=not no_run,
         shrink=not no_shrink,
         before_installing=partial(_show_packages, may_ask=not no_run) if install else None,
-        while_running=stopping_on_signals,
+        while_running=partial(live_status.stopping_on_signals, received=signals),
     )
     reproduction = try_scenarios.reproduce(report, options, request)
     if output is Format.json:

@@ -1,5 +1,6 @@
 """`faultbox run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from faultbox.cli import runtime_options
 from faultbox.plumbing.errors import InputError
 
 
+@shared.with_groups
 def run(
     context: typer.Context,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scenario files, or folders of them.")],
@@ -18,59 +20,29 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and start nothing.")] = False,
     repeat: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Run each N times; report flaky ones.")] = 1,
     control: Annotated[bool, typer.Option("--control", help="First run each job with no fault.")] = False,
-    runtime: shared.RuntimeNameOption = "auto",
-    backend: shared.BackendOption = shared.BackendName.auto,
+    *,
+    running: shared.Running,
     collectives: shared.CollectivesOption = None,
     gpus: Annotated[str | None, typer.Option(metavar="0,1|none", help="Use only these GPUs.")] = None,
-    python: shared.PythonOption = None,
-    jobs: shared.JobsOption = None,
-    cold: shared.ColdOption = False,
-    rules: shared.RulesOption = None,
-    detector: shared.DetectorOption = None,
-    detector_timeout: shared.DetectorTimeoutOption = 30,
-    labels: shared.LabelsOption = None,
-    match: shared.MatchOption = shared.Match.all,
-    evidence: shared.EvidenceOption = shared.Evidence.all,
-    baseline: shared.BaselineOption = None,
-    require: shared.RequireOption = None,
-    strict: shared.StrictOption = False,
-    out: shared.OutOption = None,
-    output: shared.FormatOption = shared.Format.text,
-    junit: shared.JunitOption = None,
-    html: shared.HtmlOption = None,
-    verbose: shared.VerboseOption = False,
+    judging: shared.Judging,
+    demands: shared.Demands,
+    reporting: shared.Reporting,
 ) -> None:
     """Run scenarios, and judge what the detectors make of each."""
     from faultbox.cli import live_status, selection
-    from faultbox.cli.verdicts import Verdicts, make_grader
-    from faultbox.runner import Options, Suite, default_out
+    from faultbox.cli.verdicts import Verdicts
+    from faultbox.runner import Suite
     from faultbox.scenario import load_suite
 
     scenarios = [scenario for scenario in load_suite(paths) if selection.is_selected(scenario.name, select)]
     if not scenarios:
         raise InputError(f"-k {select}: no scenario has such a name")
-    verdicts = Verdicts(
-        output=output,
-        verbose=verbose,
-        junit=junit,
-        html=html,
-        baseline=baseline,
-        require=require or (),
-        strict=strict,
-        match=match,
-        with_scorecard=detector is not None or evidence is not shared.Evidence.all or match is not shared.Match.all,
-        name_width=max(len(scenario.name) for scenario in scenarios),
-    )
-    grader = make_grader(rules, detector, detector_timeout, labels, match, evidence)
+    verdicts = Verdicts(reporting, max(len(scenario.name) for scenario in scenarios), demands, judging.scored_by)
+    grader = judging.grader()
     whole_suite, scenarios = scenarios, selection.shard(scenarios, shard)
-    options = Options(
-        out=out or default_out(),
-        runtime=runtime,
-        backend=backend.value,
-        collectives=collectives.value if collectives else None,
-        jobs=jobs,
-        cold=cold,
-        python=python,
+    options = replace(
+        running.options(),
+        collectives=collectives,
         gpus=gpus,
         repeat=repeat,
         control=control,
@@ -79,11 +51,12 @@ def run(
         runtime_options=runtime_options.given_to(context),
         notify=lambda news: live_status.tell(verdicts.console, news),
     )
+    signals: list[int] = []
     with Suite(options, grader, scenarios) as suite:
         if dry_run:
-            live_status.print_plans(suite, scenarios, output)
+            live_status.print_plans(suite, scenarios, reporting.output)
             return
-        with live_status.stopping_on_signals(suite) as signals, live_status.shown(suite, verdicts, len(scenarios)):
+        with live_status.stopping_on_signals(suite, signals), live_status.shown(suite, verdicts, len(scenarios)):
             for result in suite.run(scenarios):
                 verdicts.add(result)
     code = verdicts.finish(options.out)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from faultbox.cli.options import CollectivesName, CollectivesOption
+from faultbox.cli.options import CollectivesOption
 from faultbox.model.gpu_names import USERS_GPU_MIB
 from faultbox.plumbing.errors import InputError, Skip
 from faultbox.plumbing.text import printable
@@ -34,7 +34,7 @@ def simulate(
         raise InputError(f"cannot run {command[0]!r}: {error.strerror}") from None
 
 
-def _environment(gpus: int, memory_mib: int, collectives: CollectivesName | None, python: str | None) -> dict[str, str]:
+def _environment(gpus: int, memory_mib: int, collectives: str | None, python: str | None) -> dict[str, str]:
     from faultbox.gpu import nccl, shared_memory, standin
     from faultbox.gpu.nccl.variables import VARIABLES
     from faultbox.gpu.simulated import simulated_gpus
@@ -48,14 +48,14 @@ def _environment(gpus: int, memory_mib: int, collectives: CollectivesName | None
 
     python = host.find_python(python)
     interpreter = host.describe(python)
-    wants_nccl = collectives is CollectivesName.nccl or (collectives is None and gpus <= MOST_RANKS_ON_NCCL)
+    wants_nccl = collectives == "nccl" or (collectives is None and gpus <= MOST_RANKS_ON_NCCL)
     built = nccl.find(interpreter) if wants_nccl else None
     obstacle = None
     if built and (obstacle := shared_memory.shortage(shared_memory.free_mib(), shared_memory.needed_mib(gpus))):
         built = None
     elif wants_nccl and not built:
         obstacle = f"NCCL is not built for torch {interpreter.torch}; {nccl.remedy(interpreter)}"
-    if obstacle and collectives is CollectivesName.nccl:
+    if obstacle and collectives == "nccl":
         raise InputError(f"--collectives nccl: {obstacle}")
     try:
         mode = simulated_gpus(interpreter, built, memory_mib, tell)

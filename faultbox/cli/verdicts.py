@@ -1,7 +1,6 @@
-"""What `run` and `replay` share: the judge, the output in every format, and the exit code."""
+"""What `run` and `replay` share: the output in every format, and the exit code."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,28 +10,15 @@ from rich.console import Console
 from rich.text import Text
 
 from faultbox.bundle.records import Result
-from faultbox.cli.options import Evidence, Format, Match, emit_json
+from faultbox.cli.options import Demands, Format, Reporting, emit_json
 from faultbox.grading.baseline import changes, read_baseline
-from faultbox.grading.grader import Grader
-from faultbox.grading.outside_detector import OutsideDetector
 from faultbox.grading.scorecard import scorecard
+from faultbox.model.choices import MatchMode
 from faultbox.model.job import as_text
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.privacy.masking import for_reader, notice_folder
 from faultbox.report.junit import JunitCase, write_junit
 from faultbox.report.results import print_scorecard, result_lines, totals_line
-
-
-def make_grader(
-    rules: list[Path] | None,
-    detector: str | None,
-    timeout: float,
-    labels: Path | None,
-    match: Match,
-    evidence: Evidence,
-) -> Grader:
-    outside = None if detector is None else OutsideDetector(detector, timeout)
-    return Grader(rules or (), outside, match.value, evidence.value, labels)
 
 
 @dataclass(frozen=True)
@@ -65,28 +51,22 @@ class Requirement:
         return f"{result.name} has {self.field}={text}, and {' or '.join(self.values)} is required"
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Verdicts:
     """Shows each result as it comes. Everything that can be refused is refused on construction."""
 
-    output: Format
-    verbose: bool
-    junit: Path | None
-    html: Path | None
-    match: Match
-    baseline: Path | None = None
-    require: Sequence[str] = ()
-    strict: bool = False
+    reporting: Reporting
+    name_width: int
+    demands: Demands = field(default_factory=Demands)
+    scored_by: MatchMode | None = None
     explain: bool = False
-    with_scorecard: bool = False
-    name_width: int = 0
     results: list[Result] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._started = time.monotonic()
-        self._requirements = [Requirement.parse(text) for text in self.require]
-        self._earlier = None if self.baseline is None else read_baseline(self.baseline)
-        self.console = Console(stderr=self.output is Format.json, soft_wrap=True, highlight=False)
+        self._requirements = [Requirement.parse(text) for text in self.demands.require or ()]
+        self._earlier = None if self.demands.baseline is None else read_baseline(self.demands.baseline)
+        self.console = Console(stderr=self.reporting.output is Format.json, soft_wrap=True, highlight=False)
 
     def add(self, result: Result, stored: Result | None = None) -> None:
         earlier = stored if self._earlier is None else self._earlier.get(result.name)
@@ -97,11 +77,12 @@ class Verdicts:
         if result.bundle:
             notice_folder(Path(result.bundle))
         self.results.append(result)
-        self.console.print(Text("\n").join(result_lines(result, min(self.name_width, 48), self.verbose, self.explain)))
+        lines = result_lines(result, min(self.name_width, 48), self.reporting.verbose, self.explain)
+        self.console.print(Text("\n").join(lines))
 
     def finish(self, out: Path | None = None, **more: int | list[str] | dict[str, str]) -> int:
         """The exit code. `more` is added to the JSON and, except for a mapping, printed last."""
-        scores = scorecard(self.results, self.match.value) if self.with_scorecard else None
+        scores = scorecard(self.results, self.scored_by) if self.scored_by else None
         objections = self._objections()
         self.console.print()
         if scores:
@@ -117,7 +98,7 @@ class Verdicts:
         for name, values in more.items():
             for value in [] if isinstance(values, dict) else values if isinstance(values, list) else [values]:
                 self.console.print(Text(f"{name}: {for_reader(str(value))}"))
-        if self.output is Format.json:
+        if self.reporting.output is Format.json:
             extras = {"scorecard": scores} if scores is not None else {}
             emit_json({"version": 1, "scenarios": self.results, "problems": objections, **extras, **more})
         self._write_files()
@@ -129,17 +110,17 @@ class Verdicts:
         unmet = [need.unmet_by(result) for need in self._requirements for result in self.results]
         if skipped and skipped == len(self.results):
             unmet.append("every scenario was skipped")
-        elif skipped and self.strict:
+        elif skipped and self.demands.strict:
             unmet.append(f"--strict allows no skip, and there {'was one' if skipped == 1 else f'were {skipped}'}")
         return [objection for objection in unmet if objection]
 
     def _write_files(self) -> None:
-        if self.junit is not None:
-            write_junit(self.junit, "faultbox", [_case(result) for result in self.results])
-        if self.html is not None:
+        if self.reporting.junit is not None:
+            write_junit(self.reporting.junit, "faultbox", [_case(result) for result in self.results])
+        if self.reporting.html is not None:
             from faultbox.report.html import write_results
 
-            write_results(self.html, self.results)
+            write_results(self.reporting.html, self.results)
 
 
 def _case(result: Result) -> JunitCase:

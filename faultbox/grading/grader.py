@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -19,9 +18,10 @@ from faultbox.detect.state.dumps import is_dump
 from faultbox.grading import recovery
 from faultbox.grading.culprits import with_its_nodes
 from faultbox.grading.labels import read_labels, translated
-from faultbox.grading.match import DID_NOT_END_WELL, MatchMode
+from faultbox.grading.match import DID_NOT_END_WELL
 from faultbox.grading.match import problems as unmet
 from faultbox.grading.outside_detector import DetectorFailed, OutsideDetector
+from faultbox.model.choices import EvidenceShown, MatchMode
 from faultbox.model.evidence import NODE_FILE
 from faultbox.model.expectation import Expectation
 from faultbox.model.findings import Diagnosis, Finding
@@ -33,7 +33,6 @@ from faultbox.node.collect.ras_client import REPORT_FILE
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.scenario import Scenario, load_stored
 
-EvidenceShown = Literal["all", "logs", "merged-log"]
 MERGED_LOG = "merged.log"
 
 
@@ -41,18 +40,20 @@ class Grader:
     def __init__(
         self,
         rules: Sequence[Path] = (),
-        detector: OutsideDetector | None = None,
+        detector: str | None = None,
         match: MatchMode = "all",
         evidence: EvidenceShown = "all",
         labels: Path | None = None,
+        detector_timeout: float = 30,
     ) -> None:
+        self._detector = None if detector is None else OutsideDetector(detector, detector_timeout)
         if labels is not None and detector is None:
             raise InputError("--labels names the labels of your own detector, so it needs --detector")
         self._labels = None if labels is None else read_labels(labels)
         self._rules = detect.load_rules(rules)
         self.words = detect.telling_words(self._rules)  # What a run must keep of a long log.
         self._matching = threading.Lock()  # The rules' scratch space serves one thread at a time.
-        self._detector, self._match, self._evidence = detector, match, evidence
+        self._match, self._evidence = match, evidence
 
     def check(self, scenario: Scenario) -> None:
         """Raises InputError if it expects a rule that no detector has. A plugin's rules show only in its findings."""

@@ -1,14 +1,13 @@
 """Expected against found, as a pure function."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from faultbox.grading import culprits
+from faultbox.model.choices import MatchMode
 from faultbox.model.expectation import AnyOf, Expectation
 from faultbox.model.findings import CONFIDENCE_ORDER, Finding
 from faultbox.plumbing.text import numbered
 
-MatchMode = Literal["all", "kind", "culprit"]
 DID_NOT_END_WELL = "expected the job to exit 0, and it did not"
 
 

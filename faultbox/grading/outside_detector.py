@@ -26,7 +26,7 @@ class _Answer(msgspec.Struct):
 
 
 class OutsideDetector:
-    def __init__(self, command: str, timeout: float = 30) -> None:
+    def __init__(self, command: str, timeout: float) -> None:
         try:
             self._argv = shlex.split(command)
         except ValueError as error:

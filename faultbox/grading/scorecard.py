@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from faultbox.bundle.records import Result
 from faultbox.grading import culprits
-from faultbox.grading.match import MatchMode, problems
+from faultbox.grading.match import problems
+from faultbox.model.choices import MatchMode
 
 
 class Score(Struct):

@@ -15,7 +15,6 @@ from faultbox.bundle.records import Result
 from faultbox.bundle.results_folder import bundles_for
 from faultbox.bundle.store import Bundle
 from faultbox.grading.grader import Grader
-from faultbox.grading.outside_detector import OutsideDetector
 from faultbox.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -52,11 +51,10 @@ class Bench:
 
     @cached_property
     def _grader(self) -> Grader:
-        command = self._option.faultbox_detector
-        rules = [self._here / folder for folder in self._option.faultbox_rules]
-        detector = None if command is None else OutsideDetector(command)
-        labels = self._option.faultbox_labels and self._here / self._option.faultbox_labels
-        return Grader(rules, detector, self._option.faultbox_match, self._option.faultbox_evidence, labels)
+        option = self._option
+        rules = [self._here / folder for folder in option.faultbox_rules]
+        labels = option.faultbox_labels and self._here / option.faultbox_labels
+        return Grader(rules, option.faultbox_detector, option.faultbox_match, option.faultbox_evidence, labels)
 
     @cached_property
     def _suite(self) -> "Suite":
