@@ -143,6 +143,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
     attempt: Index | None = None  # Without it, in the first attempt that gets there.
 
     goes_on: ClassVar[bool] = False  # The culprit runs on to another call, and its peers must wait for that.
+    hangs_peers: ClassVar[bool] = True  # If not, or not at once, they keep their timeouts.
     spoils_values: ClassVar[bool] = False  # The job may train on, and save, with wrong numbers in its tensors.
 
     @property
@@ -174,7 +175,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
 
     def peer_timeout(self, brisk: float) -> float | None:
         """The peers' collective timeout from here on, given one that suits the job's pace. None leaves it alone."""
-        return None if self.lasts else brisk
+        return brisk if self.hangs_peers and not self.lasts else None
 
     def check_attempt(self, job: Job) -> None:
         if (self.attempt or 0) > job.most_restarts and job.command is None and job.min_nodes is None:
@@ -229,8 +230,15 @@ class RankFault(MidRunFault, kw_only=True, frozen=True):
 
     rank: Index
 
+    action: ClassVar[str | None] = None  # The primitive to order, if it takes no arguments and nothing else is done.
+
     def culprits(self, job: Job) -> Sequence[int]:
         return [self.rank]
+
+    def inject(self, stage: Stage) -> str | None:
+        if self.action:
+            stage.order(self.rank, self.action)
+        return None
 
     @property
     def way_back(self) -> WayBack | None:
@@ -296,7 +304,16 @@ class CallFault(RankFault, kw_only=True, frozen=True):
         return Traces(ranks=[self.rank], may_name_nobody=not shows_who)
 
 
-class NetworkFault(MidRunFault, kw_only=True, frozen=True):
+class NodeFault(MidRunFault, kw_only=True, frozen=True):
+    """A fault in one node, whose first rank must have reached the moment."""
+
+    node: Index = 0
+
+    def culprits(self, job: Job) -> Sequence[int]:
+        return job.ranks_of(self.node)[:1]
+
+
+class NetworkFault(NodeFault, kw_only=True, frozen=True):
     """A fault in one node's link to the others."""
 
     node: Index
@@ -307,9 +324,6 @@ class NetworkFault(MidRunFault, kw_only=True, frozen=True):
     @property
     def lasts(self) -> float | None:
         return self.for_seconds
-
-    def culprits(self, job: Job) -> Sequence[int]:
-        return job.ranks_of(self.node)[:1]
 
     def check(self, job: Job) -> None:
         super().check(job)

@@ -13,6 +13,7 @@ class CorruptCheckpoint(RankFault, tag="corrupt-checkpoint", kw_only=True, froze
     how: Literal["cut", "zeroed", "emptied"] = "cut"
 
     finding = "checkpoint-corrupt"
+    hangs_peers = False  # Nothing goes wrong until the file is read.
 
     @property
     def point(self) -> str:
@@ -21,9 +22,6 @@ class CorruptCheckpoint(RankFault, tag="corrupt-checkpoint", kw_only=True, froze
     @property
     def moment(self) -> str:
         return f"the end of save {self.occurrence}"
-
-    def peer_timeout(self, brisk: float) -> None:
-        return None  # Nothing goes wrong until the file is read.
 
     def check(self, job: Job) -> None:
         if self.step is not None or self.op is not None:

@@ -1,25 +1,18 @@
 import contextlib
-from collections.abc import Sequence
 from typing import ClassVar
 
-from faultbox.faults.base import MidRunFault, NotFired, Stage
+from faultbox.faults.base import NodeFault, NotFired, Stage
 from faultbox.faults.preempt_node import await_shutdown
-from faultbox.model.job import Index, Job
 from faultbox.model.needs import Need
 from faultbox.plumbing.errors import HarnessError
 
 
-class EvictPod(MidRunFault, tag="evict-pod", kw_only=True, frozen=True):
+class EvictPod(NodeFault, tag="evict-pod", kw_only=True, frozen=True):
     """A node's pod is evicted through the API, as by `kubectl drain`. Its launcher gets SIGTERM."""
-
-    node: Index = 0
 
     finding = "interrupted"
     needs = frozenset({Need.POD})
     example: ClassVar = {"node": 1, "step": 3}
-
-    def culprits(self, job: Job) -> Sequence[int]:
-        return job.ranks_of(self.node)[:1]
 
     def inject(self, stage: Stage) -> None:
         if (launcher := stage.call(self.node, "launcher_pid")) is None:

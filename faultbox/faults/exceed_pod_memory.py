@@ -16,12 +16,10 @@ class ExceedPodMemory(RankFault, tag="exceed-pod-memory", kw_only=True, frozen=T
     limit_mib: Annotated[int, Meta(ge=256, le=1 << 18)] = 2048
 
     finding = "rank-killed"
+    hangs_peers = False  # Filling a large limit takes minutes, and its peers must not give up meanwhile.
     needs = frozenset({Need.POD})
     example: ClassVar = {"rank": 3, "step": 3}
     goes_on = True
-
-    def peer_timeout(self, brisk: float) -> None:
-        return None  # Filling a large limit takes minutes, and its peers must not give up meanwhile.
 
     def arrange(self, setup: Setup) -> None:
         super().arrange(setup)

@@ -6,10 +6,8 @@ class ExhaustGpuMemory(RankFault, tag="exhaust-gpu-memory", kw_only=True, frozen
     """A rank allocates a tensor larger than its GPU."""
 
     finding = "gpu-out-of-memory"
+    action = "exceed_gpu_memory"
     needs = frozenset({Need.CUDA})
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "exceed_gpu_memory")
 
     def confirm(self, stage: Stage) -> str:
         size = self.reported(stage, "allocation-refused", "got the GPU memory that it asked for")["bytes"]

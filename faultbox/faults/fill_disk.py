@@ -1,37 +1,29 @@
-from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import MidRunFault, NotFired, Stage
+from faultbox.faults.base import NodeFault, NotFired, Stage
 from faultbox.faults.drawing import Dice, Keys, require
 from faultbox.faults.setup import Setup
-from faultbox.model.job import Index, Job
 from faultbox.model.needs import Need
 
 
-class FillDisk(MidRunFault, tag="fill-disk", kw_only=True, frozen=True):
+class FillDisk(NodeFault, tag="fill-disk", kw_only=True, frozen=True):
     """A node's working folder is on a disk of `size_mib`, which is full from the start or from a given step or call.
 
     A built-in workload is made to save checkpoints, so that it runs into the full disk.
     """
 
-    node: Index = 0
     size_mib: Annotated[int, Meta(ge=1, le=4096)] = 64
 
     finding = "disk-full"
+    hangs_peers = False  # Nothing goes wrong until the job next writes.
     needs = frozenset({Need.OWN_MOUNTS})
     goes_on = True
 
     @property
     def waits_for_a_moment(self) -> bool:
         return (self.step, self.op, self.during) != (None, None, None)
-
-    def culprits(self, job: Job) -> Sequence[int]:
-        return job.ranks_of(self.node)[:1]
-
-    def peer_timeout(self, brisk: float) -> None:
-        return None  # Nothing goes wrong until the job next writes.
 
     def arrange(self, setup: Setup) -> None:
         super().arrange(setup)

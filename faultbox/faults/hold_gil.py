@@ -5,9 +5,7 @@ class HoldGil(RankFault, tag="hold-gil", kw_only=True, frozen=True):
     """A rank deadlocks in native code while it holds the GIL, so none of its Python threads can run or dump."""
 
     finding = "rank-stalled"
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "hold_gil")
+    action = "hold_gil"
 
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "holding-gil", "did not take the lock")

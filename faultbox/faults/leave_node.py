@@ -1,11 +1,9 @@
-from collections.abc import Sequence
-
-from faultbox.faults.base import MidRunFault, NotFired, Stage, need_torchrun, wait_until
+from faultbox.faults.base import NodeFault, NotFired, Stage, need_torchrun, wait_until
 from faultbox.faults.drawing import Dice, Keys, WayBack
 from faultbox.model.job import Index, Invalid, Job, Seconds
 
 
-class LeaveNode(MidRunFault, tag="leave-node", kw_only=True, frozen=True):
+class LeaveNode(NodeFault, tag="leave-node", kw_only=True, frozen=True):
     """A node of an elastic job dies, including its launcher. With `for_seconds`, it rejoins after that time."""
 
     node: Index
@@ -16,9 +14,6 @@ class LeaveNode(MidRunFault, tag="leave-node", kw_only=True, frozen=True):
     @property
     def lasts(self) -> float | None:
         return self.for_seconds
-
-    def culprits(self, job: Job) -> Sequence[int]:
-        return job.ranks_of(self.node)[:1]
 
     def peer_timeout(self, brisk: float) -> float | None:
         return brisk

@@ -7,14 +7,12 @@ class LimitOpenFiles(RankFault, tag="limit-open-files", kw_only=True, frozen=Tru
     """A rank has as many files open as its limit allows, as after a slow leak. Its next file or socket is refused."""
 
     finding = "resource-limit"
+    action = "use_up_descriptors"
     goes_on = True
 
     def arrange(self, setup: Setup) -> None:
         super().arrange(setup)
         setup.workload_args.append("--log-file")
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "use_up_descriptors")
 
     def confirm(self, stage: Stage) -> str:
         limit = self.reported(stage, "descriptors-used-up", "could still open files")["limit"]

@@ -6,10 +6,8 @@ class MarkReadyTwice(RankFault, tag="mark-ready-twice", kw_only=True, frozen=Tru
     """A rank's DDP model starts to run one layer twice under reentrant checkpointing, which DDP does not allow."""
 
     finding = "ddp-misuse"
+    action = "checkpoint_a_layer_twice"
     goes_on = True
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "checkpoint_a_layer_twice")
 
     def confirm(self, stage: Stage) -> str:
         layer = self.reported(stage, "layer-run-twice", "ran no DistributedDataParallel model again")["layer"]

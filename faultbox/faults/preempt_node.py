@@ -1,9 +1,7 @@
 import signal
-from collections.abc import Sequence
 
-from faultbox.faults.base import MidRunFault, NotFired, Stage, wait_until
+from faultbox.faults.base import NodeFault, NotFired, Stage, wait_until
 from faultbox.faults.drawing import WayBack
-from faultbox.model.job import Index, Job
 
 _SECONDS_TO_PASS_IT_ON = 2
 
@@ -19,15 +17,10 @@ def await_shutdown(stage: Stage, node: int) -> bool:
     return wait_until(has_ended, seconds=60)
 
 
-class PreemptNode(MidRunFault, tag="preempt-node", kw_only=True, frozen=True):
+class PreemptNode(NodeFault, tag="preempt-node", kw_only=True, frozen=True):
     """A node's launcher gets SIGTERM, as from a scheduler that wants the node back."""
 
-    node: Index = 0
-
     finding = "interrupted"
-
-    def culprits(self, job: Job) -> Sequence[int]:
-        return job.ranks_of(self.node)[:1]
 
     def inject(self, stage: Stage) -> str:
         launcher = stage.call(self.node, "launcher_pid")

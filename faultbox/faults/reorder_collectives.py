@@ -7,9 +7,7 @@ class ReorderCollectives(CallFault, tag="reorder-collectives", kw_only=True, fro
     """A rank swaps one call with its next one. If they are in different process groups, the job can deadlock."""
 
     finding = "deadlock"
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "put_off")
+    action = "put_off"
 
     def confirm(self, stage: Stage) -> str:
         same_group = self.reported(stage, "reordered", "made no further call")["same_group"]

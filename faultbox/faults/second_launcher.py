@@ -10,6 +10,7 @@ class SecondLauncher(MidRunFault, tag="second-launcher", kw_only=True, frozen=Tr
     """A second torchrun is started on the master port and writes to the same log. It dies, and the job goes on."""
 
     finding = "port-collision"
+    hangs_peers = False
 
     def check(self, job: Job) -> None:
         super().check(job)
@@ -17,9 +18,6 @@ class SecondLauncher(MidRunFault, tag="second-launcher", kw_only=True, frozen=Tr
 
     def culprits(self, job: Job) -> Sequence[int]:
         return [0]
-
-    def peer_timeout(self, brisk: float) -> None:
-        return None
 
     def inject(self, stage: Stage) -> None:
         argv = [f"--master-addr={stage.addresses[0]}", f"--master-port={stage.master_port}", "--no-python", "true"]

@@ -7,9 +7,7 @@ class SegfaultRank(RankFault, tag="segfault-rank", kw_only=True, frozen=True):
     """Native code in a rank reads through a null pointer."""
 
     finding = "rank-crashed"
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "read_null")
+    action = "read_null"
 
     def confirm(self, stage: Stage) -> str:
         return self.died_of(stage, signal.SIGSEGV)

@@ -9,6 +9,7 @@ class SkipBackward(StepFault, tag="skip-backward", kw_only=True, frozen=True):
     """A rank leaves out the backward pass of one step, and with it DDP's or FSDP's own gradient collective."""
 
     finding = "skipped-collective"
+    action = "skip_backward"
     goes_on = True
 
     @property
@@ -23,9 +24,6 @@ class SkipBackward(StepFault, tag="skip-backward", kw_only=True, frozen=True):
         if job.world_size == 1:
             raise Invalid("rank", f"{self.type()} is no fault in a job of one rank")
         super().check(job)
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "skip_backward")
 
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "skipped", "did not skip its backward pass")

@@ -12,9 +12,7 @@ class SlowRank(RankFault, tag="slow-rank", kw_only=True, frozen=True):
     delay_ms: Annotated[int, Meta(ge=1, le=60_000)] = 500
 
     finding = "straggler"
-
-    def peer_timeout(self, brisk: float) -> None:
-        return None
+    hangs_peers = False
 
     def inject(self, stage: Stage) -> None:
         stage.order(self.rank, "slow_down", seconds=self.delay_ms / 1000)

@@ -5,9 +5,7 @@ class StallRank(RankFault, tag="stall-rank", kw_only=True, frozen=True):
     """A rank stays alive but stops making progress, as if it were waiting for a dead file server."""
 
     finding = "rank-stalled"
-
-    def inject(self, stage: Stage) -> None:
-        stage.order(self.rank, "idle")
+    action = "idle"
 
     def confirm(self, stage: Stage) -> str:
         self.reported(stage, "idling", "did not stall")

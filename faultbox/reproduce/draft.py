@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from faultbox.faults import Need, fault_types
 from faultbox.reproduce.clues import Clue
 from faultbox.reproduce.layout import read_at
 from faultbox.reproduce.reported_case import ReportedCase
@@ -53,6 +54,17 @@ class Draft:
 
     def inject(self, fault: str, **keys: Any) -> None:
         self.faults.append({"type": fault, **keys})
+        self.needs_cuda |= Need.CUDA in fault_types()[fault].needs
+
+    def cause(self, fault: str, **keys: Any) -> None:
+        """Inject it, and expect the kind of finding that the fault itself names."""
+        self.inject(fault, **keys)
+        self.expect(fault_types()[fault].finding)
+
+    def hurt_culprit(self, fault: str, **keys: Any) -> None:
+        """The same in the culprit, which the finding must name."""
+        self.inject(fault, rank=self.culprit(), **keys)
+        self.expect(fault_types()[fault].finding, ranks=[self.culprit().value])
 
     def expect(self, kind: str, **keys: Any) -> None:
         self.expectations.append({"kind": kind, **{key: value for key, value in keys.items() if value}})

@@ -45,8 +45,7 @@ def _ops_shown(case: ReportedCase) -> int:
 
 def wrong_shape(case: ReportedCase) -> Draft:
     draft = Draft(case, "wrong-shape", "A rank passes a collective a longer tensor than its peers do.", ranks=2)
-    draft.inject("wrong-shape", rank=draft.culprit(), **_reported_call(draft, with_tensor=True))
-    draft.expect("collective-mismatch")
+    draft.cause("wrong-shape", rank=draft.culprit(), **_reported_call(draft, with_tensor=True))
     return draft
 
 
@@ -54,8 +53,7 @@ def other_op(case: ReportedCase) -> Draft:
     draft = Draft(case, "other-op", "A rank calls another collective than its peers do.", ranks=2)
     call = _reported_call(draft)
     instead = assumed("all_reduce" if call["op"].value == "broadcast" else "broadcast")
-    draft.inject("swap-op", rank=draft.culprit(), **call, instead=instead)
-    draft.expect("collective-mismatch")
+    draft.cause("swap-op", rank=draft.culprit(), **call, instead=instead)
     return draft
 
 
@@ -64,21 +62,15 @@ def stalled(case: ReportedCase) -> Draft:
         return _stalled_stage(case, op)
     description = "A rank stays alive but stops working, as behind a stuck data loader."
     draft = Draft(case, "stalled-rank", description, ranks=2)
-    rank = draft.culprit()
-    draft.inject("stall-rank", rank=rank, **_reported_call(draft))
-    draft.expect("rank-stalled", ranks=[rank.value])
+    draft.hurt_culprit("stall-rank", **_reported_call(draft))
     return draft
 
 
 def _stalled_stage(case: ReportedCase, waited_in: Clue[str]) -> Draft:
     draft = Draft(case, "stalled-stage", "A pipeline stage stops working, and its neighbour waits.", ranks=2, stages=2)
     draft.job["workload"] = assumed("pipeline", "it sends and receives")
-    rank, op = (
-        draft.culprit(),
-        Noted(_OTHER_END[waited_in.value], f"{read_at(waited_in)}: {waited_in.value} waits for it"),
-    )
-    draft.inject("stall-rank", rank=rank, op=op, occurrence=assumed(_OCCURRENCE))
-    draft.expect("rank-stalled", ranks=[rank.value])
+    op = Noted(_OTHER_END[waited_in.value], f"{read_at(waited_in)}: {waited_in.value} waits for it")
+    draft.hurt_culprit("stall-rank", op=op, occurrence=assumed(_OCCURRENCE))
     return draft
 
 
@@ -95,9 +87,7 @@ def deadlock(case: ReportedCase) -> Draft:
 
 def straggler(case: ReportedCase) -> Draft:
     draft = Draft(case, "straggler", "A rank is late at every step.", ranks=2)
-    rank = draft.culprit()
-    draft.inject("slow-rank", rank=rank, step=assumed(1), delay_ms=assumed(500))
-    draft.expect("straggler", ranks=[rank.value])
+    draft.hurt_culprit("slow-rank", step=assumed(1), delay_ms=assumed(500))
     return draft
 
 
@@ -110,8 +100,7 @@ def unused_parameter(case: ReportedCase) -> Draft:
 
 def ready_twice(case: ReportedCase) -> Draft:
     draft = Draft(case, "ready-twice", "A DDP model runs one layer twice under reentrant checkpointing.")
-    draft.inject("mark-ready-twice", rank=draft.culprit(), step=assumed(2))
-    draft.expect("ddp-misuse")
+    draft.cause("mark-ready-twice", rank=draft.culprit(), step=assumed(2))
     return draft
 
 

@@ -8,7 +8,6 @@ _NOT_A_HIDDEN_GPU = ("driver", "compiled", "built in", "_cuda_", "busy", "capabi
 
 def too_few_gpus(case: ReportedCase) -> Draft:
     draft = Draft(case, "too-few-gpus", "A node runs more ranks than it has GPUs.", ranks_per_node=2)
-    draft.needs_cuda = True
     per_node, node = draft.layout.ranks_per_node, draft.culprit_node()
     stated = case.number("gpus") or case.clues.visible_gpus
     if stated and 0 < stated.value < per_node:
@@ -26,7 +25,6 @@ def no_gpu(case: ReportedCase) -> Draft:
     if case.cause.rule != "no-usable-gpu" or case.quotes(*_NOT_A_HIDDEN_GPU):
         raise Unreproducible("it takes the reporter's own driver, GPU or build of torch")
     draft = Draft(case, "no-gpu", "A node shows the job no GPU at all.")
-    draft.needs_cuda = True
     draft.inject("hide-gpus", node=draft.culprit_node(), visible=assumed(0, "a missing driver looks much the same"))
     draft.expect("gpu-unavailable")
     return draft
@@ -34,16 +32,11 @@ def no_gpu(case: ReportedCase) -> Draft:
 
 def shared_gpu(case: ReportedCase) -> Draft:
     draft = Draft(case, "shared-gpu", "The ranks of one node all take its first GPU.", ranks_per_node=2)
-    draft.needs_cuda = True
-    draft.inject("share-gpu", node=draft.culprit_node())
-    draft.expect("duplicate-gpu")
+    draft.cause("share-gpu", node=draft.culprit_node())
     return draft
 
 
 def out_of_memory(case: ReportedCase) -> Draft:
     draft = Draft(case, "gpu-out-of-memory", "A rank allocates more than its GPU holds.")
-    draft.needs_cuda = True
-    rank = draft.culprit()
-    draft.inject("exhaust-gpu-memory", rank=rank, step=assumed(2))
-    draft.expect("gpu-out-of-memory", ranks=[rank.value])
+    draft.hurt_culprit("exhaust-gpu-memory", step=assumed(2))
     return draft

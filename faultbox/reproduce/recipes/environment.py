@@ -109,8 +109,7 @@ def small_shm(case: ReportedCase) -> Draft:
     else:
         draft = Draft(case, "small-shm", "A node's /dev/shm is too small for the batches of its DataLoader workers.")
         draft.job["backend"] = assumed("gloo", "NCCL would run out before the workers do")
-    draft.inject("shrink-shm", node=draft.culprit_node(), size_mib=assumed(1))
-    draft.expect("shm-exhausted")
+    draft.cause("shrink-shm", node=draft.culprit_node(), size_mib=assumed(1))
     return draft
 
 
@@ -119,8 +118,7 @@ def full_disk(case: ReportedCase) -> Draft:
     if case.cause.evidence and "Errno 28" in case.cause.evidence[0].text:
         draft.description = "A node's disk is full when the job writes a file."
         draft.run_script("write_file.py")
-    draft.inject("fill-disk", node=draft.culprit_node())
-    draft.expect("disk-full")
+    draft.cause("fill-disk", node=draft.culprit_node())
     return draft
 
 
@@ -142,15 +140,13 @@ def damaged_checkpoint(case: ReportedCase) -> Draft:
     draft = Draft(case, "damaged-checkpoint", f"A checkpoint is {how} after it was saved, and the job then loads it.")
     draft.run_script("save_and_load.py")
     draft.job["backend"] = NO_GPU
-    draft.inject("corrupt-checkpoint", rank=draft.culprit(), how=assumed(how, "it fits the error's words"))
-    draft.expect("checkpoint-corrupt")
+    draft.cause("corrupt-checkpoint", rank=draft.culprit(), how=assumed(how, "it fits the error's words"))
     draft.differences.append("a file that is read while it is still being written gives the same error")
     return draft
 
 
 def failed_build(case: ReportedCase) -> Draft:
     draft = Draft(case, "failed-build", "A node's compiler finds no system headers when the job builds an extension.")
-    draft.inject("break-compiler", node=draft.culprit_node())
-    draft.expect("build-failed")
+    draft.cause("break-compiler", node=draft.culprit_node())
     draft.illustrates = "another file fails to compile here, for a reason of faultbox's choosing"
     return draft

@@ -56,8 +56,7 @@ def _interface(draft: Draft, usual: str) -> Noted:
 
 def partition(case: ReportedCase) -> Draft:
     draft = Draft(case, "partition", "In mid-run, packets between one node and the others start to vanish.", nodes=2)
-    draft.inject("partition", node=draft.culprit_node(), step=assumed(3))
-    draft.expect("network-failure")
+    draft.cause("partition", node=draft.culprit_node(), step=assumed(3))
     return draft
 
 

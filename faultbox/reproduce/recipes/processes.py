@@ -14,9 +14,7 @@ def killed(case: ReportedCase, nodes: int = 1) -> Draft:
     else:
         draft = Draft(case, "killed-rank", "A rank gets SIGKILL, as from the out-of-memory killer.", nodes=nodes)
         draft.illustrates, fault = "faultbox sends the signal itself", "kill-rank"
-    rank = draft.culprit()
-    draft.inject(fault, rank=rank, step=assumed(3))
-    draft.expect("rank-killed", ranks=[rank.value])
+    draft.hurt_culprit(fault, step=assumed(3))
     return draft
 
 
@@ -61,15 +59,13 @@ def exception(case: ReportedCase) -> Draft:
 
 def preempted(case: ReportedCase) -> Draft:
     draft = Draft(case, "preempted", "A node's launcher gets SIGTERM, as from a scheduler.")
-    draft.inject("preempt-node", node=draft.culprit_node(), step=assumed(3))
-    draft.expect("interrupted")
+    draft.cause("preempt-node", node=draft.culprit_node(), step=assumed(3))
     draft.illustrates = "faultbox sends the signal itself"
     return draft
 
 
 def nan_loss(case: ReportedCase) -> Draft:
     draft = Draft(case, "nan-gradient", "A rank's gradients turn to NaN, and it stops at its next loss.")
-    draft.inject("nan-gradient", rank=draft.culprit(), step=assumed(2))
-    draft.expect("nan-loss")
+    draft.cause("nan-gradient", rank=draft.culprit(), step=assumed(2))
     draft.illustrates = "faultbox writes the NaN itself, and the reporter's model and data are not run"
     return draft

@@ -23,12 +23,11 @@ def port_collisions(case: ReportedCase) -> Iterator[Draft]:
     taken.tell_apart = "No rank ever starts, and `ss -ltnp` shows another process on the port."
     description = "A second launcher is refused the port. The job goes on, and later hangs for another reason."
     survived = Draft(case, "port-survived", description, ranks=2)
-    facts, rank = _use_reported_port(survived), survived.culprit()
+    facts = _use_reported_port(survived)
     survived.guesses = True
     survived.tell_apart = "The ranks live on after the error, and `faultbox watch` shows where each one waits."
     survived.inject("second-launcher", step=assumed(1))
-    survived.inject("stall-rank", rank=rank, op=assumed("barrier"), occurrence=assumed(2))
-    survived.expect("rank-stalled", ranks=[rank.value])
+    survived.hurt_culprit("stall-rank", op=assumed("barrier"), occurrence=assumed(2))
     survived.expect("port-collision", role="warning", facts=facts)
     yield survived
 
@@ -53,8 +52,7 @@ def unreachable_master(case: ReportedCase) -> Draft:
         to, description = "itself", "One node takes itself for the master, so nothing answers on the master port."
     draft = Draft(case, "wrong-master", description, nodes=2)
     _use_reported_port(draft)
-    draft.inject("wrong-master", node=assumed(draft.layout.nodes - 1), to=assumed(to, "it fits the error's words"))
-    draft.expect("rendezvous-unreachable")
+    draft.cause("wrong-master", node=assumed(draft.layout.nodes - 1), to=assumed(to, "it fits the error's words"))
     draft.differences.append("a firewall, or a master that never started, gives the same error as this wrong address")
     return draft
 
@@ -65,15 +63,13 @@ def absent_node(case: ReportedCase) -> Draft:
         draft.job["rendezvous"] = read(case.clues.rendezvous)
     elif case.quotes("RendezvousTimeoutError"):
         draft.job["rendezvous"] = Noted("c10d", "read: a static rendezvous has no such error")
-    draft.inject("absent-node", node=assumed(draft.layout.nodes - 1, "the report does not say who is missing, or why"))
-    draft.expect("missing-ranks")
+    draft.cause("absent-node", node=assumed(draft.layout.nodes - 1, "the report does not say who is missing, or why"))
     return draft
 
 
 def duplicate_rank(case: ReportedCase) -> Draft:
     draft = Draft(case, "duplicate-rank", "Two processes are told that they are rank 0.", ranks=2)
-    draft.inject("duplicate-rank", rank=assumed(draft.layout.size - 1), same_as=assumed(0))
-    draft.expect("duplicate-rank")
+    draft.cause("duplicate-rank", rank=assumed(draft.layout.size - 1), same_as=assumed(0))
     return draft
 
 

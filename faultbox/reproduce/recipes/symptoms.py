@@ -52,8 +52,7 @@ def _too_few_ranks(case: ReportedCase) -> Draft:
 
 def _other_port(case: ReportedCase) -> Draft:
     draft = Draft(case, "other-master-port", "The ranks of one node look for the master on another port.", nodes=2)
-    draft.inject("set-variable", node=assumed(draft.layout.nodes - 1), name="MASTER_PORT", value=assumed(29400))
-    draft.expect("rendezvous-unreachable")
+    draft.cause("set-variable", node=assumed(draft.layout.nodes - 1), name="MASTER_PORT", value=assumed(29400))
     return draft
 
 
@@ -69,9 +68,7 @@ def lost_peers(case: ReportedCase) -> Iterator[Draft]:
 
 def _early_exit(case: ReportedCase) -> Draft:
     draft = Draft(case, "early-exit", "A rank thinks that it has finished, and exits while its peers go on.", ranks=2)
-    rank = draft.culprit()
-    draft.inject("skip-collective", rank=rank, op=assumed("barrier"), occurrence=assumed(3), then="exit")
-    draft.expect("skipped-collective", ranks=[rank.value])
+    draft.hurt_culprit("skip-collective", op=assumed("barrier"), occurrence=assumed(3), then="exit")
     return draft
 
 
