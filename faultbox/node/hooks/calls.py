@@ -8,42 +8,38 @@ from typing import Any
 
 from .. import torch_releases
 from ..collect.inventory import relevant_variables
-from ..protocol import BACKWARD, DDP, INIT, OPS, STEP, point
+from ..protocol import BACKWARD, DDP, END_OF_DATA, INIT, OPS, STEP, point
 from ..wrapping import hide_from_dynamo
 from . import habits, link, rank
 from .actions import HookedCall
 from .after_import import after_import
-from .points import hooked, pass_point
+from .points import hook_on_import, hooked, pass_point
 from .restart_race import come_late
 from .state.fingerprints import local_values
 from .state.observer import parameters_of
 from .state.patches import observing
 
-_DDPS_FIRST_CALL = "_verify_param_shape_across_processes"
+_C10D, _DDP_MODULE = "torch.distributed.distributed_c10d", "torch.nn.parallel.distributed"
 
 
 def patch_on_import() -> None:
     after_import("torch.version", _turn_recorder_on)
     # Before `torch.distributed` copies the names, so that `from torch.distributed import barrier` is covered.
-    after_import("torch.distributed.distributed_c10d", _patch_c10d)
+    for op in OPS:
+        hook_on_import(_C10D, op, op, _collective)
+    hook_on_import(_C10D, INIT, INIT, _init)
+    hook_on_import(_C10D, "new_group", "new_group", _new_group)
     after_import("torch.optim.optimizer", _patch_optimizers)
-    habits.patch_on_import()
-    after_import("torch.autograd", _patch_backward)
-    after_import("torch.nn.parallel.distributed", _patch_ddp)
+    hook_on_import("torch.autograd", "backward", BACKWARD, _backward)
+    hook_on_import("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__", END_OF_DATA, habits.next_batch)
+    hook_on_import(_DDP_MODULE, "DistributedDataParallel._ddp_init_helper", DDP, habits.wrapping_a_model)
+    hook_on_import(_DDP_MODULE, "_verify_param_shape_across_processes", DDP, _late)
     after_import("torch._dynamo", hide_from_dynamo)
 
 
 def _turn_recorder_on(version: Any) -> None:
     for name, value in torch_releases.recorder_variables(version.__version__, os.environ).items():
         os.environ.setdefault(name, value)
-
-
-def _patch_c10d(c10d: Any) -> None:
-    for op in OPS:
-        if hasattr(c10d, op):
-            setattr(c10d, op, hooked(op, getattr(c10d, op), _collective))
-    c10d.init_process_group = hooked(INIT, c10d.init_process_group, _init)
-    c10d.new_group = hooked("new_group", c10d.new_group, _new_group)
 
 
 def _patch_optimizers(module: Any) -> None:
@@ -67,10 +63,6 @@ def _patch_optimizers_of_torch_1(base: Any) -> None:
     base._hook_for_profile = add_both
 
 
-def _patch_backward(autograd: Any) -> None:
-    autograd.backward = hooked(BACKWARD, autograd.backward, _backward)
-
-
 def _collective(call: HookedCall) -> Any:
     me = rank.current
     if me is None:
@@ -84,23 +76,10 @@ def _collective(call: HookedCall) -> Any:
     return _wait_in(me, call)
 
 
-def _patch_ddp(module: Any) -> None:
-    model = module.DistributedDataParallel
-    model._ddp_init_helper = hooked(DDP, model._ddp_init_helper, _counted)
-    if hasattr(module, _DDPS_FIRST_CALL):
-        setattr(module, _DDPS_FIRST_CALL, hooked(DDP, getattr(module, _DDPS_FIRST_CALL), _late))
-
-
 def _late(call: HookedCall) -> Any:
     """DDP makes its first call from C++."""
     if rank.current is not None:
         come_late(rank.current, "call")
-    return call.run()
-
-
-def _counted(call: HookedCall) -> Any:
-    if rank.current is not None:
-        rank.current.calls[call.op] += 1
     return call.run()
 
 

@@ -10,6 +10,7 @@ from ..protocol import point
 from ..wrapping import wrapped
 from . import actions, rank
 from .actions import HookedCall
+from .after_import import after_import
 from .own_frames import drop_harness_frames
 from .recorder import process_groups
 
@@ -19,6 +20,18 @@ def hooked(op: str, function: Callable[..., Any], handle: Callable[[HookedCall],
         return handle(HookedCall(op, function, args, kwargs, by_torch=caller.startswith("torch.")))
 
     return wrapped(function, handle_call, drop_harness_frames)
+
+
+def hook_on_import(module: str, name: str, op: str, handle: Callable[[HookedCall], Any]) -> None:
+    """`name` is a function's, or `Class.method`. A release of torch that lacks it is left as it is."""
+    owner_name, _, function = name.rpartition(".")
+
+    def patch(loaded: Any) -> None:
+        owner = getattr(loaded, owner_name, None) if owner_name else loaded
+        if owner is not None and hasattr(owner, function):
+            setattr(owner, function, hooked(op, getattr(owner, function), handle))
+
+    after_import(module, patch)
 
 
 def pass_point(me: rank.ThisRank, call: HookedCall, occurrence: int) -> HookedCall:

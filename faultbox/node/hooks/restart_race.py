@@ -15,14 +15,13 @@ from ..collect.inventory import listening_ports
 from ..protocol import RESTART_RACE
 from . import rank
 from .actions import HookedCall
-from .after_import import after_import
-from .points import hooked
+from .points import hook_on_import
 
 _MIDDLE_PORT = 1 << 15
 
 
 def patch_on_import() -> None:
-    after_import("torch.distributed.distributed_c10d", _patch_gloo)
+    hook_on_import("torch.distributed.distributed_c10d", "ProcessGroupGloo.__init__", "gloo", _on_unlucky_ports)
 
 
 def come_late(me: rank.ThisRank, moment: str) -> None:
@@ -30,11 +29,6 @@ def come_late(me: rank.ThisRank, moment: str) -> None:
     if me.number == 0 and me.agent.plan.may_restart and moment not in me.came_late:
         me.came_late.add(moment)
         me.hold(f"{RESTART_RACE}:{moment}")
-
-
-def _patch_gloo(c10d: Any) -> None:
-    if hasattr(c10d, "ProcessGroupGloo"):
-        c10d.ProcessGroupGloo.__init__ = hooked("gloo", c10d.ProcessGroupGloo.__init__, _on_unlucky_ports)
 
 
 def _on_unlucky_ports(call: HookedCall) -> Any:

@@ -17,9 +17,8 @@ from ..lasting import outlives_the_run, written_whole
 from ..protocol import BEFORE_LASTING_SAVE, LASTING_SAVE, SAVE, SAVED, point, points_of_save
 from . import link, rank
 from .actions import HookedCall
-from .after_import import after_import
 from .copies import Copies
-from .points import hooked, pass_point
+from .points import hook_on_import, pass_point
 
 _BYTES_BEFORE_THE_PAUSE = 64
 _WHOLE_NOTE = "saves to files that outlive the run were never left half written, as in production they could be"
@@ -39,15 +38,7 @@ def patch_on_import() -> None:
         ("torch.distributed.checkpoint.state_dict_saver", "_save_state_dict", _distributed_save),
         ("safetensors.torch", "serialize_file", _safetensors_save),
     ):
-        after_import(module, _patcher(function, handle))
-
-
-def _patcher(function: str, handle: Callable[[HookedCall], Any]) -> Callable[[Any], None]:
-    def patch(module: Any) -> None:
-        if hasattr(module, function):
-            setattr(module, function, hooked(SAVE, getattr(module, function), handle))
-
-    return patch
+        hook_on_import(module, function, SAVE, handle)
 
 
 def _saving(call: HookedCall, to: _Destination, before: Callable[[rank.ThisRank], None] | None = None) -> Any:

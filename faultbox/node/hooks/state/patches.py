@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import sys
 import threading
 from typing import Any, Iterator
 
 from .. import link, rank
 from ..actions import HookedCall
-from ..after_import import after_import
-from ..points import hooked
+from ..points import hook_on_import
 from .observer import Observer
 
 _this_thread = threading.local()  # `in_forward` while a module runs.
 
 
 def patch_on_import() -> None:
-    after_import("torch.nn.modules.module", lambda module: _wrap(module.Module, "_call_impl", _forward))
-    after_import("torch.optim.optimizer", lambda module: _note(module.Optimizer, "__init__", "optimizer"))
-    after_import("torch.amp.grad_scaler", lambda module: _note(module.GradScaler, "scale", "scaler"))
-    after_import("torch.optim.lr_scheduler", _note_schedulers)
+    hook_on_import("torch.nn.modules.module", "Module._call_impl", "forward", _forward)
+    for module, method, kind in (
+        ("torch.optim.optimizer", "Optimizer.__init__", "optimizer"),
+        ("torch.amp.grad_scaler", "GradScaler.scale", "scaler"),
+        ("torch.optim.lr_scheduler", "LRScheduler.__init__", "scheduler"),
+        ("torch.optim.lr_scheduler", "ReduceLROnPlateau.__init__", "scheduler"),
+    ):
+        hook_on_import(module, method, kind, _made)
 
 
 @contextlib.contextmanager
@@ -40,24 +42,10 @@ def _is_the_jobs_own(error: Exception) -> bool:
     return "CUDA" in str(error) or "NCCL" in str(error)
 
 
-def _wrap(owner: type, method: str, handle: Any) -> None:
-    setattr(owner, method, hooked(method, getattr(owner, method), handle))
-
-
-def _note(owner: type, method: str, kind: str) -> None:
-    _wrap(owner, method, functools.partial(_made, kind))
-
-
-def _note_schedulers(module: Any) -> None:
-    for name in ("LRScheduler", "ReduceLROnPlateau"):
-        if hasattr(module, name):
-            _note(getattr(module, name), "__init__", "scheduler")
-
-
-def _made(kind: str, call: HookedCall) -> Any:
+def _made(call: HookedCall) -> Any:
     result = call.run()
     if rank.current is not None and rank.current.observer is not None:
-        rank.current.observer.note_made(kind, call.args[0])
+        rank.current.observer.note_made(call.op, call.args[0])
     return result
 
 
