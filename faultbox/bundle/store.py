@@ -20,6 +20,7 @@ from faultbox.plumbing.files import pretty_json, write_atomically
 from faultbox.plumbing.outputs import Ledger, in_the_way
 
 T = TypeVar("T")
+_BESIDE_THE_EVIDENCE = (RECORD, SCENARIO, INJECTIONS, LINE_ORDER)
 
 
 @dataclass(frozen=True)
@@ -36,25 +37,12 @@ class Bundle:
         return self.folder / SCENARIO
 
     @property
-    def _record_file(self) -> Path:
-        return self.folder / RECORD
-
-    @property
-    def _injection_file(self) -> Path:
-        return self.folder / INJECTIONS
-
-    @property
-    def _order_file(self) -> Path:
-        return self.folder / LINE_ORDER
-
-    @property
     def _ledger(self) -> Ledger:
         return Ledger(self.folder / ".faultbox-written.json")
 
     def _files(self) -> list[Path]:
         """All that a run into this folder would replace or remove."""
-        beside = [self._record_file, self.scenario_file, self._injection_file, self._order_file]
-        paths = [*beside, self.evidence, *self.evidence.rglob("*")]
+        paths = [*(self.folder / name for name in _BESIDE_THE_EVIDENCE), self.evidence, *self.evidence.rglob("*")]
         return [path for path in paths if path.is_symlink() or (path.exists() and not path.is_dir())]
 
     def refuse_others_files(self) -> None:
@@ -89,31 +77,29 @@ class Bundle:
     def discard(self) -> None:
         """For a scenario that turns out to be skipped."""
         shutil.rmtree(self.evidence)
-        for file in (self._injection_file, self._order_file, self.scenario_file, self._record_file):
-            file.unlink()
+        for name in reversed(_BESIDE_THE_EVIDENCE):
+            (self.folder / name).unlink()
         with contextlib.suppress(OSError):  # Other bundles may lie below it.
             self.folder.rmdir()
 
     def write_record(self, record: Record) -> None:
-        write_atomically(self._record_file, pretty_json(record))
+        write_atomically(self.folder / RECORD, pretty_json(record))
 
     def write_injections(self, injections: list[Injection]) -> None:
-        write_atomically(self._injection_file, pretty_json(injections))
+        write_atomically(self.folder / INJECTIONS, pretty_json(injections))
 
     def write_line_order(self, turns: list[Turn]) -> None:
-        write_atomically(self._order_file, msgspec.json.encode(turns))
+        write_atomically(self.folder / LINE_ORDER, msgspec.json.encode(turns))
 
     def read_line_order(self) -> list[Turn]:
         """Empty for a case made by hand, and for a bundle of an earlier release."""
-        return _read(self._order_file, list[Turn]) if self._order_file.exists() else []
+        return _read(self.folder / LINE_ORDER, list[Turn]) or []
 
     def read_record(self) -> Record | None:
         """None for a case made by hand, of evidence and an `expect`."""
-        if not self._record_file.exists():
-            return None
-        if _read(self._record_file, _Versioned).version > VERSION:
-            raise InputError(f"{self._record_file}: this bundle needs a newer faultbox")
-        return _read(self._record_file, Record)
+        if (header := _read(self.folder / RECORD, _Versioned)) and header.version > VERSION:
+            raise InputError(f"{self.folder / RECORD}: this bundle needs a newer faultbox")
+        return _read(self.folder / RECORD, Record)
 
     def read_nodes(self) -> list[Node]:
         """Those whose records can be read. `damage` tells of the others."""
@@ -137,15 +123,15 @@ class Bundle:
         return missing
 
     def read_injections(self) -> list[Injection]:
-        return _read(self._injection_file, list[Injection]) if self._injection_file.exists() else []
+        return _read(self.folder / INJECTIONS, list[Injection]) or []
 
 
 class _Versioned(Struct):
     version: int
 
 
-def _read(path: Path, into: type[T]) -> T:
+def _read(path: Path, into: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=into)
+        return msgspec.json.decode(path.read_bytes(), type=into) if path.exists() else None
     except (OSError, msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path}: not part of a bundle: {error}") from None

@@ -1,6 +1,6 @@
 """A diagnosis for the terminal: the cause, the culprit, the quoted line and the next step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -37,22 +37,22 @@ def finding_lines(finding: Finding, explain: bool = False) -> list[Text]:
 
     lines = [headline]
     if finding.summary:
-        lines.append(_detail(finding.summary))
+        lines.append(detail("", finding.summary))
     if is_cause and (location := str(finding.facts.get("location", ""))) not in finding.summary:
-        lines.append(_detail(location, "in your code: "))
+        lines.append(detail("in your code", location))
     if is_cause and finding.waiting_ranks:
-        lines.append(_detail(numbered("rank", finding.waiting_ranks), "waiting: "))
+        lines.append(detail("waiting", numbered("rank", finding.waiting_ranks)))
     if is_cause and finding.silent_ranks:
-        lines.append(_detail(numbered("rank", finding.silent_ranks), "silent: "))
+        lines.append(detail("silent", numbered("rank", finding.silent_ranks)))
     if explain and finding.because:
-        lines.append(_detail(finding.because, "because: "))
+        lines.append(detail("because", finding.because))
     for quote in finding.evidence[: QUOTES_SHOWN if is_cause else 1]:
         place = f"{quote.file}:{quote.line}" if quote.line else quote.file
-        lines.append(_detail(quote.text, f"{place}: ", "cyan"))
+        lines.append(detail(place, quote.text, "cyan"))
     if is_cause and finding.advice:
-        lines.append(_detail(finding.advice, "next: ", "green"))
+        lines.append(detail("next", finding.advice, "green"))
     if is_cause and finding.to_settle:
-        lines.append(_detail(finding.to_settle, "would name the culprit: ", "green"))
+        lines.append(detail("would name the culprit", finding.to_settle, "green"))
     return lines
 
 
@@ -84,6 +84,10 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console, explain: bool = Fals
         blocks.insert(0, [Text.assemble((f"{word}: ", style), meaning)])
     if diagnosis.problems:
         blocks.append([Text.assemble(("not read: ", "yellow"), for_reader(problem)) for problem in diagnosis.problems])
+    print_blocks(blocks, console)
+
+
+def print_blocks(blocks: Iterable[Sequence[Text]], console: Console) -> None:
     for index, (headline, *details) in enumerate(blocks):
         if index:
             console.print()
@@ -96,8 +100,8 @@ def print_diagnosis(diagnosis: Diagnosis, console: Console, explain: bool = Fals
                 console.print(line, soft_wrap=True)
 
 
-def _detail(text: str, label: str = "", style: str = "bold") -> Text:
-    return Text.assemble("  ", (for_reader(label), style), for_reader(text))
+def detail(label: str, text: str, style: str = "bold") -> Text:
+    return Text.assemble("  ", (for_reader(label and f"{label}: "), style), for_reader(text))
 
 
 def _culprit(finding: Finding) -> str:

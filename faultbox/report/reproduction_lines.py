@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from faultbox.model.findings import Quote
 from faultbox.privacy.masking import for_reader
-from faultbox.report.finding_lines import finding_lines
+from faultbox.report.finding_lines import detail, finding_lines, print_blocks
 from faultbox.reproduce.answer import Reproduction, TriedScenario
 
 _MATCHES = {
@@ -25,30 +24,22 @@ def print_reproduction(reproduction: Reproduction, console: Console) -> None:
     blocks = [list(_report_lines(reproduction))]
     blocks += [list(_candidate_lines(candidate, shared)) for candidate in reproduction.candidates]
     if shared:
-        blocks.append([Text("in every scenario", "bold"), *(_detail("differs", each) for each in shared)])
+        blocks.append([Text("in every scenario", "bold"), *(detail("differs", each) for each in shared)])
     blocks.append([Text.assemble(_answer(reproduction), ": ", for_reader(reproduction.summary))])
     sequel = {
         "ask the reporter for": reproduction.ask,
         "shrunk": reproduction.shrunk,
         "to paste": reproduction.markdown,
     }
-    blocks[-1] += [_detail(label, text, "green") for label, text in sequel.items() if text]
-    for index, (headline, *details) in enumerate(filter(None, blocks)):
-        if index:
-            console.print()
-        console.print(headline, soft_wrap=True)
-        for line in details:
-            if console.is_terminal and line.plain.startswith("  "):
-                console.print(Padding(line[2:], (0, 0, 0, 2), expand=False))
-            else:  # A pipe gets whole lines, for grep.
-                console.print(line, soft_wrap=True)
+    blocks[-1] += [detail(label, text, "green") for label, text in sequel.items() if text]
+    print_blocks(filter(None, blocks), console)
 
 
 def _report_lines(reproduction: Reproduction) -> Iterator[Text]:
     for cause in (finding for finding in reproduction.findings if finding.role == "cause"):
         yield from finding_lines(cause)
     if reproduction.read:
-        yield _detail("read", ", ".join(f"{reading.name} {reading.value}" for reading in reproduction.read))
+        yield detail("read", ", ".join(f"{reading.name} {reading.value}" for reading in reproduction.read))
     for problem in reproduction.problems:
         yield Text.assemble(("not read: ", "yellow"), for_reader(problem))
 
@@ -65,9 +56,9 @@ def _candidate_lines(candidate: TriedScenario, shared: list[str]) -> Iterator[Te
     for pair in candidate.key_lines:
         yield _quoted("report", pair.report)
         yield _quoted("run", pair.run)
-    yield from (_detail("differs", each) for each in candidate.differences if each not in shared)
+    yield from (detail("differs", each) for each in candidate.differences if each not in shared)
     if candidate.tell_apart:
-        yield _detail("tell it apart", candidate.tell_apart, "green")
+        yield detail("tell it apart", candidate.tell_apart, "green")
 
 
 def _shared_differences(candidates: list[TriedScenario]) -> list[str]:
@@ -89,7 +80,3 @@ def _answer(reproduction: Reproduction) -> tuple[str, str]:
 def _quoted(side: str, quote: Quote) -> Text:
     place = f"{quote.file}:{quote.line}" if quote.line else quote.file
     return Text.assemble((f"  {side:>6} | ", "cyan"), for_reader(quote.text), (f"  ({for_reader(place)})", "dim"))
-
-
-def _detail(label: str, text: str, style: str = "bold") -> Text:
-    return Text.assemble("  ", (f"{label}: ", style), for_reader(text))
