@@ -1,6 +1,5 @@
-from faultbox.faults.base import Fault, NotFired, Stage, need_peers, nodes_awaited
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
+from faultbox.faults.base import need_peers, nodes_awaited
 from faultbox.model.job import Index, Job
 
 

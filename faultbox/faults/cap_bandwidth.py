@@ -2,8 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import DegradedLink, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, NotFired, Stage
+from faultbox.faults.base import DegradedLink
 from faultbox.model.job import Seconds
 
 

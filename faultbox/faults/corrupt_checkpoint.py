@@ -1,7 +1,6 @@
 from typing import Literal
 
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys, NotDrawn
+from faultbox.faults import Dice, Keys, NotDrawn, RankFault, Stage
 from faultbox.model.job import Index, Invalid, Job
 from faultbox.node import protocol
 

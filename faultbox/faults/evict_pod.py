@@ -1,9 +1,9 @@
 import contextlib
 from typing import ClassVar
 
-from faultbox.faults.base import NodeFault, NotFired, Stage
+from faultbox.faults import Need, NotFired, Stage
+from faultbox.faults.base import NodeFault
 from faultbox.faults.preempt_node import await_shutdown
-from faultbox.model.needs import Need
 from faultbox.plumbing.errors import HarnessError
 
 

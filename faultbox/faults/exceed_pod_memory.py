@@ -2,11 +2,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from faultbox.faults.base import NotFired, RankFault, Stage
-from faultbox.faults.drawing import Traces, WayBack
-from faultbox.faults.known_job import KnownJob
-from faultbox.faults.setup import Setup
-from faultbox.model.needs import Need
+from faultbox.faults import KnownJob, Need, NotFired, RankFault, Setup, Stage, Traces, WayBack
 from faultbox.model.pods import OUT_OF_MEMORY
 
 

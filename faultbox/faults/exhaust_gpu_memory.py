@@ -1,5 +1,4 @@
-from faultbox.faults.base import RankFault, Stage
-from faultbox.model.needs import Need
+from faultbox.faults import Need, RankFault, Stage
 
 
 class ExhaustGpuMemory(RankFault, tag="exhaust-gpu-memory", kw_only=True, frozen=True):

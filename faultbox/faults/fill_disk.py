@@ -2,10 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import NodeFault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys, require
-from faultbox.faults.setup import Setup
-from faultbox.model.needs import Need
+from faultbox.faults import Dice, Keys, Need, NotFired, Setup, Stage, require
+from faultbox.faults.base import NodeFault
 
 
 class FillDisk(NodeFault, tag="fill-disk", kw_only=True, frozen=True):

@@ -1,8 +1,5 @@
-from faultbox.faults.base import Fault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
 from faultbox.model.job import Index, Invalid, Job
-from faultbox.model.needs import Need
 
 
 class HideGpus(Fault, tag="hide-gpus", kw_only=True, frozen=True):

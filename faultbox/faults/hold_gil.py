@@ -1,4 +1,4 @@
-from faultbox.faults.base import NotFired, RankFault, Stage
+from faultbox.faults import NotFired, RankFault, Stage
 
 
 class HoldGil(RankFault, tag="hold-gil", kw_only=True, frozen=True):

@@ -1,7 +1,6 @@
 import signal
 
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, RankFault, Stage
 
 
 class KillRank(RankFault, tag="kill-rank", kw_only=True, frozen=True):

@@ -1,5 +1,5 @@
-from faultbox.faults.base import NodeFault, NotFired, Stage, need_torchrun, wait_until
-from faultbox.faults.drawing import Dice, Keys, WayBack
+from faultbox.faults import Dice, Keys, NotFired, Stage, WayBack
+from faultbox.faults.base import NodeFault, need_torchrun, wait_until
 from faultbox.model.job import Index, Invalid, Job, Seconds
 
 

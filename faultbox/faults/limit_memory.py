@@ -2,7 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import RankFault, Stage
+from faultbox.faults import RankFault, Stage
 
 
 class LimitMemory(RankFault, tag="limit-memory", kw_only=True, frozen=True):

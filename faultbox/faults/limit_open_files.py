@@ -1,6 +1,4 @@
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys, require
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Keys, RankFault, Setup, Stage, require
 
 
 class LimitOpenFiles(RankFault, tag="limit-open-files", kw_only=True, frozen=True):

@@ -1,4 +1,5 @@
-from faultbox.faults.base import NetworkFault, NotFired, Stage, reaches
+from faultbox.faults import NotFired, Stage
+from faultbox.faults.base import NetworkFault, reaches
 
 
 class LinkDown(NetworkFault, tag="link-down", kw_only=True, frozen=True):

@@ -1,5 +1,4 @@
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, RankFault, Stage
 
 
 class MarkReadyTwice(RankFault, tag="mark-ready-twice", kw_only=True, frozen=True):

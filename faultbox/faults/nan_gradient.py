@@ -1,7 +1,5 @@
-from faultbox.faults.base import Stage, StepFault
-from faultbox.faults.drawing import Dice, Keys, Traces, require
-from faultbox.faults.known_job import KnownJob
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Keys, KnownJob, Setup, Stage, Traces, require
+from faultbox.faults.base import StepFault
 from faultbox.node.protocol import DDP
 
 

@@ -1,10 +1,8 @@
 from typing import Literal
 
-from faultbox.faults.base import Fault, NotFired, Stage, wait_until
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
+from faultbox.faults.base import wait_until
 from faultbox.model.job import DEFAULT_MASTER_PORT, Index, Port
-from faultbox.model.needs import Need
 
 
 class OccupyPort(Fault, tag="occupy-port", kw_only=True, frozen=True):

@@ -1,7 +1,7 @@
 import signal
 
-from faultbox.faults.base import NodeFault, NotFired, Stage, wait_until
-from faultbox.faults.drawing import WayBack
+from faultbox.faults import NotFired, Stage, WayBack
+from faultbox.faults.base import NodeFault, wait_until
 
 _SECONDS_TO_PASS_IT_ON = 2
 

@@ -1,6 +1,6 @@
 import builtins
 
-from faultbox.faults.base import RankFault, Stage
+from faultbox.faults import RankFault, Stage
 from faultbox.model.job import Invalid, Job
 
 

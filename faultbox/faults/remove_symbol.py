@@ -1,6 +1,4 @@
-from faultbox.faults.base import Fault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
 from faultbox.model.job import Identifier, Index, ModuleName
 from faultbox.plumbing.text import numbered
 

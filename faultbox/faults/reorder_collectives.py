@@ -1,6 +1,5 @@
-from faultbox.faults.base import CallFault, Stage
-from faultbox.faults.drawing import Dice, Keys, Traces, require
-from faultbox.faults.known_job import KnownJob
+from faultbox.faults import Dice, Keys, KnownJob, Stage, Traces, require
+from faultbox.faults.base import CallFault
 
 
 class ReorderCollectives(CallFault, tag="reorder-collectives", kw_only=True, frozen=True):

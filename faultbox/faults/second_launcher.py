@@ -1,8 +1,7 @@
 from collections.abc import Sequence
 
-from faultbox.faults.base import MidRunFault, NotFired, Stage, need_torchrun, wait_until
-from faultbox.faults.drawing import Traces
-from faultbox.faults.known_job import KnownJob
+from faultbox.faults import KnownJob, MidRunFault, NotFired, Stage, Traces
+from faultbox.faults.base import need_torchrun, wait_until
 from faultbox.model.job import Job
 
 

@@ -1,6 +1,6 @@
 import signal
 
-from faultbox.faults.base import RankFault, Stage
+from faultbox.faults import RankFault, Stage
 
 
 class SegfaultRank(RankFault, tag="segfault-rank", kw_only=True, frozen=True):

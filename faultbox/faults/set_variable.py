@@ -1,9 +1,6 @@
-from faultbox.faults.base import Fault, Stage
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, Setup, Stage
 from faultbox.faults.unset_variable import changed_variable
 from faultbox.model.job import DEFAULT_MASTER_PORT, Index, Scalar, VariableName, as_text
-from faultbox.model.needs import Need
 
 _RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK")
 

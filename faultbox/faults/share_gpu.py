@@ -1,7 +1,6 @@
-from faultbox.faults.base import Fault, NotFired, Stage, joining_with, need_torchrun
-from faultbox.faults.setup import Setup
+from faultbox.faults import Fault, Need, NotFired, Setup, Stage
+from faultbox.faults.base import joining_with, need_torchrun
 from faultbox.model.job import Index, Invalid, Job
-from faultbox.model.needs import Need
 
 
 class ShareGpu(Fault, tag="share-gpu", kw_only=True, frozen=True):

@@ -1,6 +1,5 @@
-from faultbox.faults.base import RankFault, Stage, traces_of_a_skip
-from faultbox.faults.drawing import Dice, Keys, Traces, require
-from faultbox.faults.known_job import KnownJob
+from faultbox.faults import Dice, Keys, KnownJob, RankFault, Stage, Traces, require
+from faultbox.faults.base import traces_of_a_skip
 from faultbox.node.protocol import END_OF_DATA
 
 

@@ -2,11 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import Fault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys, require
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage, require
 from faultbox.model.job import Index
-from faultbox.model.needs import Need
 
 
 class ShrinkShm(Fault, tag="shrink-shm", kw_only=True, frozen=True):

@@ -1,6 +1,5 @@
-from faultbox.faults.base import Stage, StepFault, traces_of_a_skip
-from faultbox.faults.drawing import Dice, Keys, Traces, require
-from faultbox.faults.known_job import KnownJob
+from faultbox.faults import Dice, Keys, KnownJob, Stage, Traces, require
+from faultbox.faults.base import StepFault, traces_of_a_skip
 from faultbox.model.job import Invalid, Job
 from faultbox.node import protocol
 

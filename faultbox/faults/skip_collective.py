@@ -1,8 +1,7 @@
 from typing import Literal
 
-from faultbox.faults.base import CallFault, Stage, traces_of_a_skip
-from faultbox.faults.drawing import Dice, Keys, Traces
-from faultbox.faults.known_job import KnownJob
+from faultbox.faults import Dice, Keys, KnownJob, Stage, Traces
+from faultbox.faults.base import CallFault, traces_of_a_skip
 from faultbox.node.protocol import BACKWARD
 
 

@@ -2,8 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import RankFault, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, RankFault, Stage
 
 
 class SlowRank(RankFault, tag="slow-rank", kw_only=True, frozen=True):

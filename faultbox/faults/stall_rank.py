@@ -1,4 +1,4 @@
-from faultbox.faults.base import RankFault, Stage
+from faultbox.faults import RankFault, Stage
 
 
 class StallRank(RankFault, tag="stall-rank", kw_only=True, frozen=True):

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault
 from faultbox.model.job import Invalid, Job
 
 

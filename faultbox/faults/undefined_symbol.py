@@ -8,9 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import Fault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
 from faultbox.model.job import Index, ModuleName
 from faultbox.plumbing.errors import Skip
 

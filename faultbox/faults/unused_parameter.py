@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 
-from faultbox.faults.base import MidRunFault, NotFired, Stage
-from faultbox.faults.drawing import Dice, Keys
+from faultbox.faults import Dice, Keys, MidRunFault, NotFired, Stage
 from faultbox.model.job import Index, Job
 from faultbox.plumbing.text import numbered
 

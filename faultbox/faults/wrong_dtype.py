@@ -1,6 +1,7 @@
 from typing import Literal
 
-from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
+from faultbox.faults import Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault
 
 
 class WrongDtype(CallFault, tag="wrong-dtype", kw_only=True, frozen=True):

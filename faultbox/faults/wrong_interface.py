@@ -1,9 +1,7 @@
-from faultbox.faults.base import Fault, NotFired, Stage, joining_with, reaches
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
+from faultbox.faults.base import joining_with, reaches
 from faultbox.model.interface_names import INTERFACE_VARIABLE
 from faultbox.model.job import DEAD_ENDS, ISOLATED, Index, Invalid, Job, NicName
-from faultbox.model.needs import Need
 
 
 class WrongInterface(Fault, tag="wrong-interface", kw_only=True, frozen=True):

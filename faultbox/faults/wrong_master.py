@@ -1,10 +1,8 @@
 from typing import Literal
 
-from faultbox.faults.base import Fault, NotFired, Stage, need_peers, reaches
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
+from faultbox.faults.base import need_peers, reaches
 from faultbox.model.job import Index, Invalid, Job
-from faultbox.model.needs import Need
 
 
 class WrongMaster(Fault, tag="wrong-master", kw_only=True, frozen=True):

@@ -2,7 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import OPS_WITH_TENSORS, CallFault, Stage
+from faultbox.faults import Stage
+from faultbox.faults.base import OPS_WITH_TENSORS, CallFault
 
 
 class WrongShape(CallFault, tag="wrong-shape", kw_only=True, frozen=True):

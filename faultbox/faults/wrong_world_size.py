@@ -2,9 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from faultbox.faults.base import Fault, NotFired, Stage, nodes_awaited
-from faultbox.faults.drawing import Dice, Keys
-from faultbox.faults.setup import Setup
+from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
+from faultbox.faults.base import nodes_awaited
 
 
 class WrongWorldSize(Fault, tag="wrong-world-size", kw_only=True, frozen=True):
