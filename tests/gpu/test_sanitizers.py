@@ -79,7 +79,7 @@ def test_the_nccl_kernel(sanitizer, interpreter, toolkit):
         [*C.compiler(), *compiler.flags(toolkit), "-c", str(compiler.SOURCES / "stop.c")], sanitizer.folder, "stop.c"
     )
     units = [word for unit in kernel.units for word in ("-include", unit)]
-    real = [f"-D__real_{call}={call}" for call in ("accept", "recv", "send", "usleep", "nanosleep")]
+    real = [f"-D__real_{call}={call}" for call in ("accept", "recv", "send", "usleep", "nanosleep", "memset")]
     sanitizer.link(
         CPP, *kernel.flags, *real, *units, HERE / "native/nccl_kernel_test.cc", "stop.o", "-o", "nccl_kernel"
     )

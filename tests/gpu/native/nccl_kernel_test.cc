@@ -206,6 +206,17 @@ void a_thread_rests_until_its_socket_is_ready() {
 }
 
 // NCCL's host code sets the flag in this way.
+void zeroing_clears_its_bytes_and_no_others(int sharing, bool was_written) {
+    constexpr size_t BYTES = 1 << 20, FROM = 100, TO = BYTES - 5000;
+    auto *memory = static_cast<char *>(mmap(nullptr, BYTES, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+    memory[FROM - 1] = memory[FROM] = memory[TO - 1] = memory[TO] = 1;
+    if (was_written) memory[BYTES / 2] = 1;
+    CHECK(__wrap_memset(memory + FROM, 0, TO - FROM) == memory + FROM);
+    CHECK(memory[FROM - 1] == 1 && memory[TO] == 1);
+    CHECK(std::count(memory + FROM, memory + TO, 0) == TO - FROM);
+    munmap(memory, BYTES);
+}
+
 void an_abort_ends_the_wait() {
     uint32_t value = 0;
     Function all_reduce = {ncclFuncAllReduce, ncclDevSum, ncclUint32, NCCL_ALGO_RING, NCCL_PROTO_SIMPLE};
@@ -228,6 +239,8 @@ int main() {
             test::ranks_agree_on_any_reduction(ncclDataType_t(type), ncclDevRedOp_t(operation));
     test::a_lone_rank_scales_its_term();
     test::a_thread_rests_until_its_socket_is_ready();
+    for (int sharing : {MAP_PRIVATE, MAP_SHARED})
+        for (bool was_written : {false, true}) test::zeroing_clears_its_bytes_and_no_others(sharing, was_written);
     test::an_abort_ends_the_wait();
     puts("passed");
 }

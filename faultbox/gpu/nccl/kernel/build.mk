@@ -20,7 +20,7 @@ SPINNING_CALLS := accept recv send sched_yield usleep nanosleep
 # under a Python that brings its own.
 $(BUILDDIR)/libnccl.so.2: $(OBJECTS)
 	$(CXX) -shared -o $@ $^ -Wl,-soname,libnccl.so.2 -Wl,--version-script=libnccl.map -Wl,-z,lazy \
-		$(SPINNING_CALLS:%=-Wl,--wrap=%) -static-libstdc++ -static-libgcc -pthread -lrt -ldl
+		$(SPINNING_CALLS:%=-Wl,--wrap=%) -Wl,--wrap=memset -static-libstdc++ -static-libgcc -pthread -lrt -ldl
 
 .PHONY: count-objects
 count-objects:
