@@ -1,19 +1,30 @@
 """One class for each way in which a job gets its GPUs: what it offers, and the variables that bring it about."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from faultbox.gpu import standin
+from faultbox.gpu import shared_memory, standin
 from faultbox.gpu.compute import Kernel
 from faultbox.gpu.nccl import Nccl
 from faultbox.gpu.nccl.variables import VARIABLES as NCCL_ON_THE_CPU
 from faultbox.model.gpu_names import Collectives, GpuModeName
+from faultbox.model.job import Backend, Job
+from faultbox.node import torch_releases
 from faultbox.node.simulation import STOP_PREFIX
 
 Variables = dict[str, str | None]  # None unsets.
+
+# NCCL's own message about a peer that it cannot reach comes in under a second, and not after a minute of retries.
+_IMPATIENT_NCCL = {"NCCL_SOCKET_RETRY_CNT": "3", "NCCL_SOCKET_RETRY_SLEEP_MSEC": "100"}
+_NCCL_GREETING = re.compile(r"NCCL version (\d+\.\d+\.\d+)\+cuda")
+_WANTS_CUDA = re.compile(
+    "No CUDA GPUs are available|Found no NVIDIA driver|only supported with GPUs|CUDA driver version is insufficient"
+    "|[Nn]o supported gpu backend|CUDAAccelerator can not run|_cuda_setDevice|Cannot access accelerator"
+)
 
 
 @dataclass(frozen=True)
@@ -29,15 +40,34 @@ class NodeGpus:
     has_own_network: bool
 
 
+class Waits(NamedTuple):
+    """How ranks wait. Times are in seconds."""
+
+    report: float = 2.5  # From a timeout to its message. NCCL's watchdog first waits for the dumps.
+    use_cpu: bool = False
+    slowness: float = 1  # Times as long, where a rank may be loading kernels or taking turns on a device.
+    start: float = 0  # For which a driver may sleep in a rank's first call.
+    shortest_hang: float = 0  # Where waits use the CPU, a slow start looks like a hang.
+
+
 class GpuMode(ABC):
     name: ClassVar[GpuModeName]
     collectives: ClassVar[Collectives]
-    is_real: ClassVar[bool] = False  # Ranks use this machine's GPUs, and spin while they wait.
+    backend: ClassVar[Backend] = "nccl"
+    waits: ClassVar[Waits] = Waits()
+    shows_gpus: ClassVar[bool] = True
     has_transport: ClassVar[bool] = True  # Collectives cross the nodes' network.
 
     @property
-    def backend(self) -> str:
-        return "gloo" if self.collectives == "gloo" else "nccl"
+    def serves_ras(self) -> bool:
+        return self.collectives == "nccl"
+
+    def gpus_to_borrow(self, job: Job) -> int:
+        """How many of this machine's GPUs each node takes."""
+        return 0
+
+    def shm_needed_mib(self, job: Job) -> int:
+        return shared_memory.needed_mib(job.world_size, job.workload) if self.collectives == "nccl" else 0
 
     @property
     def folders(self) -> tuple[Path, ...]:
@@ -48,10 +78,13 @@ class GpuMode(ABC):
     def versions(self) -> dict[str, str]:
         return {}
 
-    @property
-    def hurrying_variables(self) -> dict[str, str]:
-        """Those that bring a verdict sooner. No job gets them under `recovery`."""
-        return {}
+    def watchdog_variables(self, torch: str) -> dict[str, str]:
+        """Those that bring the watchdog's report sooner. They must be set before the interpreter starts."""
+        return torch_releases.watchdog_variables(torch) if self.backend == "nccl" else {}
+
+    def hurrying_variables(self, hangs_in_init: bool) -> dict[str, str]:
+        """The others that only bring a verdict sooner."""
+        return _IMPATIENT_NCCL if hangs_in_init and self.collectives == "nccl" else {}
 
     def startup_variables(self) -> dict[str, str]:
         """Those that must be set before the interpreter starts."""
@@ -63,13 +96,27 @@ class GpuMode(ABC):
     def rank_variables(self, node: NodeGpus, local_rank: int) -> Variables:
         return {}
 
-    def own_failure(self, line: str) -> str | None:
-        """If this line of a log says that the simulation has given up, its words."""
+    def versions_in(self, log: Iterable[str]) -> dict[str, str]:
+        """Those that only the job's output tells."""
+        return {}
+
+    def hint_from(self, log: Iterable[str], job: Job) -> str:
+        """What to change, if the job failed for want of another mode."""
+        return ""
+
+    def own_failure(self, log: Iterable[str]) -> str | None:
+        """If the simulation has given up, its words."""
         return None
 
 
 class NoGpus(GpuMode):
-    name, collectives = "none", "gloo"
+    name, collectives, backend = "none", "gloo", "gloo"
+    waits, shows_gpus = Waits(report=0.5), False
+
+    def hint_from(self, log: Iterable[str], job: Job) -> str:
+        if job.is_users_own and job.backend == "auto" and any(map(_WANTS_CUDA.search, log)):
+            return "the job needs CUDA, and saw no GPU; set `backend: nccl` under `job`, which gives it simulated ones"
+        return ""
 
     def node_variables(self, node: NodeGpus) -> Variables:
         return {"CUDA_VISIBLE_DEVICES": ""}
@@ -101,9 +148,8 @@ class SimulatedGpus(GpuMode):
     def node_variables(self, node: NodeGpus) -> Variables:
         return {"CUDA_VISIBLE_DEVICES": None, **standin.node_variables(node.visible, node.exchange, self.memory_mib)}
 
-    def own_failure(self, line: str) -> str | None:
-        _, mark, reason = line.partition(STOP_PREFIX)
-        return mark + reason or None
+    def own_failure(self, log: Iterable[str]) -> str | None:
+        return next((line[line.index(STOP_PREFIX) :] for line in log if STOP_PREFIX in line), None)
 
 
 _NCCL = {"NCCL_DEBUG": "WARN"}
@@ -124,9 +170,9 @@ class NcclOnSimulatedGpus(SimulatedGpus):
     def versions(self) -> dict[str, str]:
         return {"nccl": self.nccl.version}
 
-    @property
-    def hurrying_variables(self) -> dict[str, str]:
-        return {"NCCL_RUNTIME_CONNECT": "0"}  # Or a rank can wait outside any collective, where no watchdog looks.
+    def hurrying_variables(self, hangs_in_init: bool) -> dict[str, str]:
+        # Or a rank can wait outside any collective, where no watchdog looks.
+        return super().hurrying_variables(hangs_in_init) | {"NCCL_RUNTIME_CONNECT": "0"}
 
     def node_variables(self, node: NodeGpus) -> Variables:
         host = {} if node.is_own_host else {"NCCL_HOSTID": f"node{node.index}"}
@@ -146,7 +192,13 @@ _SOCKETS_ONLY = {
 class RealGpus(GpuMode):
     name: ClassVar[GpuModeName] = "real"
     collectives = "nccl"
-    is_real = True
+    waits = Waits(use_cpu=True, slowness=4, start=15, shortest_hang=45)
+
+    def gpus_to_borrow(self, job: Job) -> int:
+        return max(job.gpus, 1)
+
+    def versions_in(self, log: Iterable[str]) -> dict[str, str]:
+        return next(({"nccl": found[1]} for found in map(_NCCL_GREETING.search, log) if found), {})
 
     def node_variables(self, node: NodeGpus) -> Variables:
         visible = {"CUDA_VISIBLE_DEVICES": ",".join(dict.fromkeys(node.lent[: node.visible]))}

@@ -6,7 +6,8 @@ from pathlib import Path
 _MIB_FOR_EACH_RANK = 70  # In each of its communicators.
 
 
-def needed_mib(ranks: int, communicators: int = 1) -> int:
+def needed_mib(ranks: int, workload: str | None = None) -> int:
+    communicators = 3 if workload == "pipeline" else 1
     return _MIB_FOR_EACH_RANK * ranks * communicators
 
 

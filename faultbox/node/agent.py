@@ -27,9 +27,8 @@ from .toolchain import BrokenToolchain
 from .views import Views
 from .workspace import furnish, place_of, share
 
-_TICK = 0.02
-_SAMPLE_EVERY = 0.1
-_HELPERS_EVERY = 0.5  # Finding them means reading all of /proc.
+_TICK = 0.01  # While a port is awaited.
+_SAMPLES_FOR_HELPERS = 5  # Finding them means going through /proc.
 
 
 class Agent:
@@ -47,7 +46,7 @@ class Agent:
             **by_name(self.hide_system_headers, self.toolchain.failed_compilations, lasting_state),
             **by_name(self.launch_beside, self.exit_code_beside, self.kill_job, self.ask_job_to_end),
         }
-        self.pauses = PauseNotes()
+        self.pauses = PauseNotes(self.members)
         self.own_network = False
         self.outputs: dict[str, Output] = {}
         self.environment = dict(os.environ)
@@ -55,30 +54,28 @@ class Agent:
         self.launcher: dict[str, Any] | None = None
         self.launcher_activity: Activity | None = None
         self.launcher_is_torchrun = False
-        self.helpers, self.helpers_sampled = Helpers(), time.monotonic()
+        self.helpers, self.samples, self.sample_seconds = Helpers(), 0, 0.1
         self.side_launchers: dict[int, int | None] = {}
         self.awaited_port: int | None = None
+        self.launchers_sockets: set[str] = set()
         self.calls: list[messages.NodeMessage] = []
 
     def run(self) -> None:
         linux.adopt_orphans()
         self.selector.register(self.channel, selectors.EVENT_READ, self._receive_calls)
         self.channel.send(messages.AgentHello(socket.gethostname(), links.interfaces(), self.folder, self.work))
-        sampled = 0.0
+        sample_at = 0.0
         try:
             while True:
-                self.members.poll(_TICK)
+                self.members.poll(_TICK if self.awaited_port else sample_at - time.monotonic())
                 while self.calls:
                     self._answer(self.calls.pop(0))
                 self._reap()
-                if self.awaited_port and inventory.listeners(self.awaited_port):
-                    self.awaited_port = None
-                    self.channel.send(messages.MasterListens())
-                if time.monotonic() - sampled > _SAMPLE_EVERY:
-                    sampled = time.monotonic()
+                self._look_for_port()
+                if time.monotonic() >= sample_at:
+                    sample_at = time.monotonic() + self.sample_seconds
                     self._report_activity()
-                    alive = [rank.pid for rank in self.members.ranks if rank.connected]
-                    self.pauses.advance(alive, self.environment, self.own_network)
+                    self.pauses.advance(self.environment, self.own_network, self.plan.uses_gpus)
         except EOFError:
             pass
         finally:
@@ -110,8 +107,8 @@ class Agent:
             self.channel.send(messages.RankStarted(member.pid, message.rank, member.record["attempt"]))
         elif isinstance(message, messages.OF_A_PROCESS):
             message.pid = member.pid  # A process in a pid namespace of its own knows itself by another.
-            if isinstance(message, messages.RankProgressed):
-                self.pauses.hear(member.pid, message.count, message.waiting)
+            if isinstance(message, messages.RankProgressed) and member.has_moved:
+                self.pauses.note_move()
             self.channel.send(message)
 
     def _output(self, name: str) -> Output:
@@ -135,18 +132,27 @@ class Agent:
                 self.side_launchers[pid] = code
             if self.launcher is not None and pid == self.launcher["pid"]:
                 self.launcher.update(exit_code=code, ended_at=time.time())
+                self.awaited_port = None
                 self.channel.send(messages.LauncherExited(code))
 
+    def _look_for_port(self) -> None:
+        """The kernel's table is slow to read. A store that listens soon dials itself, and so opens a further socket."""
+        if self.awaited_port and self.launcher:
+            before, self.launchers_sockets = self.launchers_sockets, inventory.sockets_of([self.launcher["pid"]])
+            if self.launchers_sockets - before and inventory.listeners(self.awaited_port):
+                self.awaited_port = None
+                self.channel.send(messages.MasterListens())
+
     def _report_activity(self) -> None:
-        watched = {member.pid: member.activity for member in self.members.all if member.connected}
+        # An interpreter hangs up long before it has ended, and a rank is at work until then.
+        watched = {one.pid: one.activity for one in self.members.all if one.connected or one.activity.was_busy}
         if self.launcher_activity is not None:
             watched[self.launcher_activity.pid] = self.launcher_activity
         # Sent even when empty: silence could also mean that this agent is getting no CPU.
         self.channel.send(messages.Heartbeat([pid for pid, activity in watched.items() if activity.busy()]))
-        if time.monotonic() - self.helpers_sampled > _HELPERS_EVERY:
-            self.helpers_sampled, work = time.monotonic(), self.helpers.work_for(watched)
-            if work.helped:
-                self.channel.send(messages.Helped(list(work.helped), work.is_compiling))
+        self.samples += 1
+        if self.samples % _SAMPLES_FOR_HELPERS == 0 and (work := self.helpers.work_for(watched)).helped:
+            self.channel.send(messages.Helped(list(work.helped), work.is_compiling))
 
     # What the harness calls. The rest is in `Actions`.
 
@@ -157,7 +163,7 @@ class Agent:
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
         merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.starts_in, **job.variables}
         self.environment = self.members.hooked({name: value for name, value in merged.items() if value is not None})
-        self.plan, self.own_network = job.plan, job.own_network
+        self.plan, self.own_network, self.sample_seconds = job.plan, job.own_network, job.sample_seconds
         for name, data in job.files.items():
             with open(os.path.join(self.folder, name), "wb") as file:
                 file.write(data)
@@ -190,6 +196,7 @@ class Agent:
         """Start the job: torchrun with these arguments, warm if it is given spare workers, or else any command."""
         pid = self._start(order, self.environment, self._output("launcher.log").path)
         self.launcher, self.launcher_activity = {"pid": pid}, Activity(pid)
+        self.members.wake_at_exit(pid)
         self.launcher_is_torchrun, self.awaited_port = order.torchrun, order.awaited_port
         if order.torchrun:  # A warm one has the command line of the process that it was forked from.
             self.members.launcher_argv = order.argv

@@ -99,7 +99,7 @@ class Status(NamedTuple):
 
 def status(pid: int) -> Status | None:
     try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             head, _, tail = file.read().rpartition(b")")
     except OSError:
         return None
@@ -127,12 +127,17 @@ def fatal_signal(pid: int, handle: int | None) -> int | None:
     return os.WTERMSIG(wait_status) if os.WIFSIGNALED(wait_status) else None
 
 
-def family(root: int) -> dict[int, Status]:
-    """The descendants of a process, each after its parent."""
+def family(root: int, strangers: set[int] | None = None) -> dict[int, Status]:
+    """The descendants of a process, each after its parent. The `strangers` of one call are not read by the next."""
+    listed = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    strangers = set() if strangers is None else strangers
+    strangers &= listed
     children: dict[int, list[tuple[int, Status]]] = {}
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+    for pid in sorted(listed - strangers - {root}):
         found = status(pid)
-        if found is not None:
+        if found is not None and (found.parent == 0 or found.parent in strangers):
+            strangers.add(pid)
+        elif found is not None:
             children.setdefault(found.parent, []).append((pid, found))
     members = list(children.get(root, ()))
     for pid, _ in members:
@@ -163,7 +168,7 @@ def kill_descendants() -> None:
 def has_runnable_thread(pid: int) -> bool:
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
-            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/stat", "rb") as file:
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as file:
                 if file.read().rpartition(b") ")[2][:1] in (b"R", b"D"):
                     return True
     return False

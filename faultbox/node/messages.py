@@ -102,6 +102,7 @@ class HookPlan(NodeMessage):
     uses_gpus: bool = False
     may_restart: bool = False  # Rank 0 then comes late to the store.
     observes_state: bool = False  # Report it at each optimizer step.
+    report_seconds: float = 0.05  # Between a rank's looks at its own progress.
     all_stacks: bool = False  # Processes that are no ranks offer theirs too.
     folder: str = ""  # The agent fills in the rest.
     agent_pid: int = 0
@@ -116,6 +117,7 @@ class Preparation(NodeMessage):
     originals: dict[str, str]  # Where the node finds each of the user's folders. The job starts in the first.
     shared: dict[str, str]  # By its name in the working folder, where each shared folder lies.
     own_network: bool
+    sample_seconds: float  # Between heartbeats.
 
 
 class LaunchOrder(NodeMessage):
@@ -276,3 +278,4 @@ class Ping(NodeMessage):
 class WorkerCommand(NodeMessage):
     argv: list[str]
     environment: dict[str, str]
+    workers: list[int]  # The pids of all that its launcher has forked.

@@ -22,14 +22,14 @@ from functools import partial
 from typing import Any, Callable, NoReturn
 
 from . import hooks, linux
+from .collect.activity import Activity
 from .hooks import first_import
 from .hooks.own_frames import drop_harness_frames
 from .messages import WorkerCommand
 from .protocol import Channel
 
-# A real interpreter is slow to exit. So its victims, which fail only once its sockets close, are found dead
-# at a later poll of torchrun's than it is, and torchrun's "Root Cause" names the right rank.
-_FAILED_EXIT_SECONDS = 0.15
+_REAL_EXIT_SECONDS = 1.0  # What an interpreter that has loaded torch takes to end.
+_LOOK_SECONDS = 0.03
 _IONBF = 2
 
 
@@ -39,6 +39,7 @@ def run_torchrun(argv: list[str], environment: dict[str, str], spares: int) -> N
     _take_environment(environment)
     # Forked now, while this process has no threads, sockets or signal handlers of torchrun's.
     idle = [_fork_spare() for _ in range(spares)]
+    workers = [pid for pid, _ in idle]
     execute_child = subprocess.Popen._execute_child  # type: ignore[attr-defined]
 
     def start_worker(process: Any, command: Any, executable: Any, *rest: Any) -> None:
@@ -49,7 +50,7 @@ def run_torchrun(argv: list[str], environment: dict[str, str], spares: int) -> N
         process._child_created = True
         _, _, _, _, worker_environment, *_ = rest
         with spare:
-            Channel(spare.fileno()).send(WorkerCommand(list(command[2:]), worker_environment))
+            Channel(spare.fileno()).send(WorkerCommand(list(command[2:]), worker_environment, workers))
 
     subprocess.Popen._execute_child = start_worker  # type: ignore[attr-defined]
     hooks.install()
@@ -79,8 +80,23 @@ def _wait_for_work(launcher: socket.socket, descriptors: set[int]) -> None:
     first_import.compare_variables()
     code = _run_as_main(partial(_run_script, sys.argv[0]))
     if code:
-        time.sleep(_FAILED_EXIT_SECONDS)
+        _await_siblings(set(work.workers) - {os.getpid()})
     _exit(code)
+
+
+def _await_siblings(pids: set[int]) -> None:
+    """A fork ends at once, and its launcher then ends its siblings. Two things happen first after a real failure.
+
+    The launcher finds a sibling dead whose death this rank has failed of, and so names that one as "Root Cause".
+    And a sibling that is about to fail in the same way gets to say so.
+    """
+    dead = [pid for pid in pids if (status := linux.status(pid)) and (status.wait_status or status.state == "Z")]
+    working = [Activity(pid, was_busy=True) for pid in pids]
+    deadline = time.monotonic() + _REAL_EXIT_SECONDS
+    while (working := [one for one in working if one.busy()]) or any(map(linux.status, dead)):
+        if time.monotonic() > deadline:
+            return
+        time.sleep(_LOOK_SECONDS)
 
 
 def _is_socket(fd: int) -> bool:

@@ -1,6 +1,5 @@
 """Close a job's evidence. That comes before anything is killed, or faultbox's own signals would become a cause."""
 
-import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +15,6 @@ from faultbox.runner.live import LOG_SUFFIX, LiveJob
 from faultbox.runtimes import Cluster
 
 _BETWEEN_COMPILERS = 2
-_NCCL_GREETING = re.compile(r"NCCL version (\d+\.\d+\.\d+)\+cuda")
 
 
 class ClosedEvidence(NamedTuple):
@@ -33,7 +31,7 @@ class ClosedEvidence(NamedTuple):
 def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:
     """Raises HarnessError if a node is lost, once the others' evidence is safe."""
     is_compiling = live.now - live.compiling_at < _BETWEEN_COMPILERS
-    idle_seconds = 0 if is_compiling else round(time.monotonic() - live.progress_at, 2)
+    idle_seconds = 0 if is_compiling else round(time.monotonic() - live.vitals.progress_at, 2)
     for agent in live.agents:
         agent.ask("close_evidence", py_spy=cluster.py_spy)
     closed, lost = ClosedEvidence([], set(), live.departed, []), []
@@ -60,8 +58,3 @@ def close_evidence(live: LiveJob, cluster: Cluster) -> ClosedEvidence:
 def logged_lines(evidence: Path) -> Iterator[str]:
     for log in sorted(evidence.glob(f"*/*{LOG_SUFFIX}")):
         yield from log.read_text(encoding="utf-8", errors="replace").splitlines()
-
-
-def greeting_nccl(evidence: Path) -> str | None:
-    """The version of the NCCL that ran, where it has said so."""
-    return next((found[1] for found in map(_NCCL_GREETING.search, logged_lines(evidence)) if found), None)

@@ -9,11 +9,9 @@ from faultbox.gpu import nccl, pool, shared_memory
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.simulated import simulated_gpus
 from faultbox.model.gpu_names import USERS_GPU_MIB
-from faultbox.model.job import Job
 from faultbox.node import torch_releases
 from faultbox.plumbing import installing
 from faultbox.plumbing.errors import HarnessError, InputError, Skip
-from faultbox.runner.gpu_choice import shm_needed_mib
 from faultbox.runtimes import Settings, host, open_runtime
 from faultbox.runtimes.registry import runtime_entries
 
@@ -67,7 +65,7 @@ def _real_gpus(interpreter: Interpreter, python: str | None) -> Check:
 
 
 def _shared_memory() -> Check:
-    free, needed = shared_memory.free_mib(), shm_needed_mib(Job(nodes=2))
+    free, needed = shared_memory.free_mib(), shared_memory.needed_mib(4)
     detail = f"{free} MiB are free; under --runtime process, NCCL takes about {needed} MiB for four ranks"
     return Check("/dev/shm", free >= needed, shared_memory.shortage(free, needed) or detail)
 

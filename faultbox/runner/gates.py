@@ -8,19 +8,18 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from faultbox.faults import Fault, MidRunFault, NotFired
+from faultbox.faults import Fault, MidRunFault, NotFired, Setup
 from faultbox.faults.base import in_mid_run
-from faultbox.model.job import Job
 from faultbox.node.protocol import BEFORE_LASTING_SAVE, EARLY_EXIT, FIRST_INIT, RESTART_RACE
+from faultbox.runner.hurry import Hurry
 from faultbox.runner.live import LiveJob, LiveRank
 from faultbox.runner.refusals import refusal
 from faultbox.runner.restarts import let_rank_0_follow
-from faultbox.runner.stop_policy import ShortTimeout
+from faultbox.runner.stop_policy import FaultState, ShortTimeout
 
 _SETTLED = 0.25  # Seconds of quiet after which a blocked rank is taken to stay so.
 _NOT_COMING = 30  # The same for one that is not blocked: it may be asleep.
 _BRISK = 1.0
-_ON_REAL_GPUS = 4  # Times as long: a rank that waits there may be loading kernels, or taking turns on a device.
 
 
 @dataclass
@@ -36,38 +35,25 @@ class _Fired:
 class Gates:
     def __init__(
         self,
-        job: Job,
+        setup: Setup,
         faults: Sequence[Fault],
         live: LiveJob,
+        hurry: Hurry,
         fire: Callable[[Fault], None],
-        *,
-        starting_ranks: int,
-        hangs_in_init: bool = False,
-        on_real_gpus: bool = False,
-        keeps_timeouts: bool = False,
-        heal: Callable[[MidRunFault], None] = lambda fault: None,
+        heal: Callable[[MidRunFault], None],
     ) -> None:
-        self._job, self._live, self._fire, self._expected = job, live, fire, starting_ranks
-        self._pending: dict[str, list[MidRunFault]] = {FIRST_INIT: []} if hangs_in_init else {}
+        self._job, self._live, self._hurry, self._fire, self._heal = setup.job, live, hurry, fire, heal
+        self._expected = sum(node.starts for node in setup.nodes) * setup.job.ranks_per_node
+        self._pending: dict[str, list[MidRunFault]] = {FIRST_INIT: []} if setup.hangs_in_init else {}
         for fault in in_mid_run(faults):
             self._pending.setdefault(fault.point, []).append(fault)
-        self._heal, self._keeps_timeouts = heal, keeps_timeouts
+        self._timeouts: dict[tuple[str, int], float | None] = {}  # Given at each point, in each attempt.
         self._healing: list[tuple[float, MidRunFault]] = []  # With the time at which each is due.
-        self._has_faults = bool(faults)
-        self.a_fault_has_fired = any(not fault.waits_for_a_moment for fault in faults)
         self._in_mid_run = in_mid_run(faults)
-        self._scale = _ON_REAL_GPUS if on_real_gpus else 1
+        self._scale = hurry.gpus.waits.slowness
         self._fired: _Fired | None = None
-        self.short_timeout: ShortTimeout | None = None
-        self.slowed = False  # A fault has fired that the job may outlive.
-
-    @property
-    def all_faults_struck(self) -> bool:
-        return self._has_faults and not any(self._pending.values())
-
-    @property
-    def is_healing(self) -> bool:
-        return bool(self._healing)
+        in_place = len(faults) - len(self._in_mid_run)
+        self.state = FaultState(has_fired=in_place > 0, all_struck=in_place > 0 and not self._in_mid_run)
 
     def _due(self, point: str) -> list[MidRunFault]:
         return [fault for fault in self._pending.get(point, ()) if fault.attempt in (None, self._live.attempt)]
@@ -76,6 +62,7 @@ class Gates:
         for entry in [entry for entry in self._healing if entry[0] <= time.monotonic()]:
             self._healing.remove(entry)
             self._heal(entry[1])
+            self.state.is_healing = bool(self._healing)
             self._live.touch()
         if self._fired is not None:
             self._let_peers_follow(self._fired)
@@ -89,7 +76,7 @@ class Gates:
             elif point == BEFORE_LASTING_SAVE:
                 self._spare_the_file(held)
             elif not self._due(point) and self._pending.get(point) != []:
-                self._release(held)
+                self._release(held, self._timeouts.get((point, self._live.attempt)))
             elif self._nobody_else_is_coming(held):
                 self._open(point, held)
                 return
@@ -102,6 +89,7 @@ class Gates:
             self._live.release(process, timeout)
 
     def _nobody_else_is_coming(self, held: list[LiveRank]) -> bool:
+        """No event tells that a rank waits for one that is held. So a rank that comes after all loses nothing by it."""
         if len(held) >= self._expected:
             return True
         ranks = self._live.ranks.values()
@@ -152,26 +140,28 @@ class Gates:
         # Twice the longest pause, so that a healthy peer is never the one that is late.
         brisk = max(_BRISK * self._scale, 2 * self._live.longest_pause, self._job.world_size / 64)
         timeouts = [fault.peer_timeout(self._job.timeout or brisk) for fault in faults] or [2 * brisk]
-        timeout = None if None in timeouts or more_to_come or self._keeps_timeouts else max(filter(None, timeouts))
+        may_shorten = self._hurry.is_allowed and not more_to_come and None not in timeouts
+        timeout = max(filter(None, timeouts)) if may_shorten else None
         if point == FIRST_INIT and self._job.timeout:
             timeout = self._job.timeout
         for fault in faults:
             self._fire(fault)
-            self.a_fault_has_fired = True
+            self.state.has_fired = True
             self._healing += [(time.monotonic() + fault.lasts, fault)] if fault.lasts else []
         self._live.touch()
         ordered = [process for process in held if process.orders]
         self._release(ordered)
-        self.slowed = True
+        self.state.slowed, self.state.is_healing = True, bool(self._healing)
+        self.state.all_struck = not any(self._pending.values())
         self._fired = _Fired(point, ordered, brisk if any(fault.goes_on for fault in faults) else _SETTLED, timeout)
         self._let_peers_follow(self._fired)
 
     def _let_peers_follow(self, fired: _Fired) -> None:
         unsettled = [process for process in fired.culprits if not process.is_blocked_anew]
-        still_at_it = time.monotonic() - self._live.progress_at < _NOT_COMING
+        still_at_it = time.monotonic() - self._live.vitals.progress_at < _NOT_COMING
         if unsettled and self._live.quiet_seconds_of(unsettled) < fired.patience and still_at_it:
             return
-        self._fired = None
+        self._fired, self._timeouts[fired.point, self._live.attempt] = None, fired.timeout
         self._release(self._held_at(fired.point), fired.timeout)
         if fired.timeout is not None:
-            self.short_timeout = ShortTimeout(time.monotonic(), fired.timeout)
+            self.state.short_timeout = ShortTimeout(time.monotonic(), fired.timeout)

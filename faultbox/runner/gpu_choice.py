@@ -50,12 +50,8 @@ def choose_gpus(setup: Setup, runtime: Runtime, interpreter: Interpreter, option
     return NoGpus()
 
 
-def shm_needed_mib(job: Job) -> int:
-    return shared_memory.needed_mib(job.world_size, communicators=3 if job.workload == "pipeline" else 1)
-
-
 def _shm_shortage(job: Job, runtime: Runtime) -> str | None:
-    return shared_memory.shortage(runtime.free_shm_mib(), shm_needed_mib(job))
+    return shared_memory.shortage(runtime.free_shm_mib(), shared_memory.needed_mib(job.world_size, job.workload))
 
 
 def _real(job: Job, runtime: Runtime, options: Options) -> GpuMode | None:

@@ -13,13 +13,14 @@ from faultbox.node.collect import ras_client
 from faultbox.node.messages import HookPlan, LaunchOrder, Preparation
 from faultbox.node.workspace import place_of
 from faultbox.runner import warmth
+from faultbox.runner.hurry import Hurry
 from faultbox.runner.plan import Plan
 from faultbox.runtimes import Cluster
 
 # A built-in workload's launch script is faultbox's to write, and this is how one for c10d avoids the stale store.
 _STORE_FOR_EACH_ATTEMPT = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
-# NCCL's own message about a peer that it cannot reach comes in under a second, and not after a minute of retries.
-_IMPATIENT_NCCL = {"NCCL_SOCKET_RETRY_CNT": "3", "NCCL_SOCKET_RETRY_SLEEP_MSEC": "100"}
+_SAMPLE_SECONDS = 0.1
+_HEARTBEATS_A_SECOND = 40  # Of all nodes together. Rarer ones only postpone what is decided by them.
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,9 @@ class Launch:
     plan: Plan
     cluster: Cluster
     master_port: int
-    warm: bool
+    hurry: Hurry  # The plan's, now that it is known whether the start is warm.
     own_network: bool
     ras_ports: Sequence[int] = ()  # One for each node, where they share a network with other jobs.
-
-    @property
-    def rendezvous_patience(self) -> int:
-        """Seconds, for a launcher whose rendezvous cannot succeed. Those that can join must have had the time."""
-        return 2 if self.warm else 10
 
     @property
     def _users_folders(self) -> list[Path]:
@@ -73,14 +69,15 @@ class Launch:
                     for local_rank, rank in enumerate(scenario.job.ranks_of(node))
                 },
                 read_at_import=warmth.read_at_import(self.cluster.agents[node].ready),
-                holds_early_exits=self.plan.is_hurried,
-                uses_gpus=self.plan.gpus.backend == "nccl",
+                holds_early_exits=self.hurry.is_allowed,
+                uses_gpus=self.plan.gpus.shows_gpus,
                 may_restart=scenario.job.may_restart or scenario.recovery is not None,
                 observes_state=scenario.recovery is not None,
             ),
             files=setup.files,
             shared={name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
             own_network=self.own_network,
+            sample_seconds=max(_SAMPLE_SECONDS, scenario.job.nodes / _HEARTBEATS_A_SECOND),
             originals={str(folder): self.cluster.locate(folder) for folder in self._users_folders},
         )
 
@@ -89,39 +86,33 @@ class Launch:
         if job.command is not None:
             argv = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(map(as_text, job.command))
             return LaunchOrder(argv)
-        warm_attempts = job.max_restarts + 1 + bool(job.min_nodes) if self.plan.is_hurried else 1
         return LaunchOrder(
             argv=[*self._torchrun_arguments(node), *self._program(node)],
             torchrun=True,
-            spares=job.ranks_per_node * warm_attempts if self.warm else None,
-            awaited_port=self.master_port if node == 0 else None,
+            spares=self.hurry.spare_workers,
+            awaited_port=self.master_port if node == 0 and job.nodes > 1 and self.hurry.warm else None,
         )
 
     def _torchrun_arguments(self, node: int) -> list[str]:
         job = self.plan.scenario.job
-        master, patience = self.master_of(node), self.rendezvous_patience
-        gives_up_early = self.plan.setup.nodes[node].gives_up_early and self.plan.is_hurried
+        master, settings = self.master_of(node), self.hurry.rendezvous_settings(node)
         arguments = [  # Spelt as every release of torch reads them.
             f"--nnodes={f'{job.min_nodes}:' if job.min_nodes else ''}{self.nodes_told_to(node)}",
             f"--nproc_per_node={job.ranks_per_node}",
             f"--max_restarts={job.max_restarts}",
-            *(["--monitor_interval=0.05"] if self.plan.is_hurried else []),
+            *self.hurry.torchrun_options,
         ]
         if job.rendezvous == "static":
             arguments += [f"--node_rank={node}", f"--master_addr={master}", f"--master_port={self.master_port}"]
-            return [*arguments, f"--rdzv_conf=timeout={patience}"] if gives_up_early else arguments
+            return [*arguments, f"--rdzv_conf={','.join(settings)}"] if settings else arguments
         # Left to guess, a launcher that cannot bind the port becomes a client of whatever holds it.
-        settings = f"is_host={int(node == 0)}"
-        if gives_up_early:
-            settings += f",join_timeout={patience},read_timeout={patience}"
-        if job.min_nodes and self.plan.is_hurried:  # By default, half a minute would pass before a smaller job began.
-            settings += f",last_call_timeout={patience},keep_alive_interval=1,keep_alive_max_attempt={2 * patience}"
+        settings = [f"is_host={int(node == 0)}", *settings]
         return [
             *arguments,
             "--rdzv_backend=c10d",
             f"--rdzv_endpoint={master}:{self.master_port}",
             "--rdzv_id=job",
-            f"--rdzv_conf={settings}",
+            f"--rdzv_conf={','.join(settings)}",
             f"--local_addr={self.cluster.addresses[node]}",
         ]
 
@@ -164,11 +155,7 @@ class Launch:
         return {INTERFACE_VARIABLE["gloo"]: name, INTERFACE_VARIABLE["nccl"]: nccl_setting_for(name, others)}
 
     def _gpu_variables(self, node: int) -> dict[str, str | None]:
-        variables = self.plan.gpus.node_variables(self._gpus_of(node))
-        if self.plan.is_hurried:
-            variables |= self.plan.gpus.hurrying_variables
-        if self.plan.is_hurried and self.plan.gpus.collectives == "nccl" and self.plan.setup.hangs_in_init:
-            variables |= _IMPATIENT_NCCL
+        variables = self.plan.gpus.node_variables(self._gpus_of(node)) | self.hurry.node_variables
         if self.ras_ports:
             variables[ras_client.ADDRESS_VARIABLE] = f"127.0.0.1:{self.ras_ports[node]}"
         return variables

@@ -14,9 +14,11 @@ from faultbox.detect.records.folding import Words
 from faultbox.detect.records.growing_log import GrowingLog
 from faultbox.faults.base import Report
 from faultbox.model.signals import SIGKILL
+from faultbox.model.vitals import Vitals
 from faultbox.node import messages
 from faultbox.plumbing.errors import HarnessError, NeedsColdStart
 from faultbox.plumbing.files import append
+from faultbox.runner.stop_policy import FaultState, RankState, Snapshot
 from faultbox.runtimes.agent_link import AgentLink
 
 LOG_SUFFIX = ".log"
@@ -24,28 +26,19 @@ _HEARTBEAT_PATIENCE = 60
 
 
 @dataclass(eq=False)
-class LiveRank:
+class LiveRank(RankState):
     """One rank's process."""
 
     rank: int
     node: int
     pid: int
-    attempt: int
     active_at: float
     job_attempt: int = 0  # Counted over all nodes, and under any launcher.
-    held_at: str | None = None
     count: int = 0
     count_at_gate: int = 0  # At the latest one.
-    has_joined: bool = False  # It has reached `init_process_group`.
-    is_in_a_group: bool = False  # It has come back from there.
+    is_in_a_group: bool = False  # It has come back from `init_process_group`.
     world_size: int = 0
-    waiting: bool = False  # In a collective, or in joining a group.
-    exit_code: int | None = None
     orders: list[messages.MethodCall] = field(default_factory=list)
-
-    @property
-    def alive(self) -> bool:
-        return self.exit_code is None
 
     @property
     def blocked(self) -> bool:
@@ -72,7 +65,7 @@ class LiveJob:
         self.own_timeout: float | None = None  # If the job gives its process group one.
         self.master_listens = False
         self.held_seconds = 0.0  # For which restarted ranks waited for faultbox alone.
-        self.progress_at = self.active_at = time.monotonic()
+        self.vitals = Vitals(time.monotonic(), time.monotonic())
         self.compiling_at = -math.inf
         self.longest_pause = 0.0  # Between two signs of progress: the job's own pace.
         self.line_order = LineOrder()
@@ -100,15 +93,25 @@ class LiveJob:
     @property
     def quiet_seconds(self) -> float:
         """For how long nothing in the job has computed, progressed, started or ended."""
-        return self.now - self.active_at
+        return self.now - self.vitals.active_at
 
     def quiet_seconds_of(self, processes: Iterable[LiveRank]) -> float:
         return self.now - max((process.active_at for process in processes), default=0)
 
+    def snapshot(self, faults: FaultState) -> Snapshot:
+        ranks = self.ranks.values()
+        return Snapshot(self.now, self.vitals, self.longest_pause, ranks, self.launchers, faults, self.own_timeout)
+
+    def launch(self, node: int, order: messages.LaunchOrder) -> None:
+        self.agents[node].launch(order)
+        self.departed.discard(node)
+        self.launchers[node] = None
+        self.touch()
+
     def touch(self, process: LiveRank | None = None) -> None:
-        self.active_at = time.monotonic()
+        self.vitals.active_at = time.monotonic()
         if process is not None:
-            process.active_at = self.active_at
+            process.active_at = self.vitals.active_at
 
     def release(self, process: LiveRank, timeout: float | None = None) -> None:
         self.agents[process.node].send(messages.GateOpened(process.pid, timeout, process.orders))
@@ -160,7 +163,7 @@ class LiveJob:
                 self._credit(node, busy, even_if_blocked=not self._waits_use_cpu)
             case messages.Helped(pids, is_compiling):  # A rank that waits for its peers gains nothing from them.
                 if self._credit(node, pids, even_if_blocked=False) and is_compiling:
-                    self.progress_at = self.compiling_at = at
+                    self.vitals.progress_at = self.compiling_at = at
             case messages.VariableSetEarly(variable=variable):
                 raise NeedsColdStart(variable)
             case messages.Goodbye() if node in self.may_be_lost:
@@ -177,8 +180,8 @@ class LiveJob:
                 if self._begins_an_attempt(rank):
                     self.ranks_in_attempt.append(set())
                 self.ranks_in_attempt[-1].add(rank)
-                self.ranks[rank] = self._processes[node, pid] = LiveRank(rank, node, pid, attempt, at, self.attempt)
-                self.touch(self.ranks[rank])
+                self.touch(started := LiveRank(rank, node, pid, at, self.attempt, attempt=attempt))
+                self.ranks[rank] = self._processes[node, pid] = started
             case _ if isinstance(event, messages.OF_A_PROCESS):
                 process = self._processes.get((node, event.pid))
                 if isinstance(event, messages.EffectReported):
@@ -198,9 +201,8 @@ class LiveJob:
     def _begins_an_attempt(self, rank: int) -> bool:
         """It has started before; or it joins, as a node of an elastic job does, ranks that have all ended."""
         latest = [self.ranks[other] for other in self.ranks_in_attempt[-1]]
-        return rank in self.ranks_in_attempt[-1] or (
-            bool(latest) and all(one.has_joined and one.count and not one.alive for one in latest)
-        )
+        have_ended = all(one.has_joined and (one.count or one.count_at_gate) and not one.alive for one in latest)
+        return rank in self.ranks_in_attempt[-1] or (bool(latest) and have_ended)
 
     def _apply_to_rank(self, process: LiveRank, at: float, event: messages.NodeMessage) -> None:
         match event:
@@ -231,5 +233,5 @@ class LiveJob:
 
     def _note_progress(self, at: float) -> None:
         if any(other.count for other in self.ranks.values()):  # Start-up says nothing about the pace.
-            self.longest_pause = max(self.longest_pause, at - self.progress_at)
-        self.progress_at = at
+            self.longest_pause = max(self.longest_pause, at - self.vitals.progress_at)
+        self.vitals.note_progress(at)

@@ -9,10 +9,10 @@ from faultbox.gpu.interpreter import Interpreter
 from faultbox.gpu.modes import GpuMode
 from faultbox.model.job import CLUSTER
 from faultbox.model.needs import ISOLATION
-from faultbox.node import torch_releases
 from faultbox.plumbing.errors import HarnessError, InputError, Skip
 from faultbox.runner import warmth
-from faultbox.runner.gpu_choice import choose_gpus, shm_needed_mib
+from faultbox.runner.gpu_choice import choose_gpus
+from faultbox.runner.hurry import Hurry
 from faultbox.runner.run_options import Options
 from faultbox.runtimes import NodeSpec, Runtime, Spec, host
 from faultbox.runtimes.registry import way_to_meet
@@ -26,13 +26,9 @@ class Plan:
     runtime: Runtime
     interpreter: Interpreter
     gpus: GpuMode
+    hurry: Hurry
     spec: Spec
     cold_because: str | None  # The warm process may add a reason of its own.
-
-    @property
-    def is_hurried(self) -> bool:
-        """Whether waits may be cut. Under `recovery` they decide verdicts, and so stay as in production."""
-        return self.scenario.recovery is None
 
 
 def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
@@ -46,12 +42,11 @@ def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
     interpreter = runtime.interpreter(job.image)
     _check_torch(interpreter, was_chosen=bool(runtime.settings.python or job.image))
     gpus = choose_gpus(setup, runtime, interpreter, options)
+    hurry = Hurry(setup, gpus, is_allowed=scenario.recovery is None)
 
     variables = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"), "TORCH_FR_BUFFER_SIZE": "2000"}
     variables["KMP_INIT_AT_FORK"] = "FALSE"  # LLVM's OpenMP, as in conda's torch, aborts in a new pid namespace.
-    variables |= gpus.startup_variables()
-    if gpus.backend == "nccl" and scenario.recovery is None:
-        variables |= torch_releases.watchdog_variables(str(interpreter.torch))
+    variables |= gpus.startup_variables() | hurry.startup_variables(str(interpreter.torch))
     fails_before_collectives = setup.hangs_in_init or setup.lacks_gpus or any(node.imports for node in setup.nodes)
     cold_because = "--cold was given" if options.cold else warmth.reason_known_beforehand(scenario, setup, interpreter)
     folders = [scenario.folder] if job.is_users_own else []
@@ -65,15 +60,15 @@ def make_plan(scenario: Scenario, runtime: Runtime, options: Options) -> Plan:
         image=job.image,
         warm=cold_because is None,
         variables=tuple(variables.items()),
-        gpus_per_node=max(job.gpus, 1) if gpus.is_real else 0,
+        gpus_per_node=gpus.gpus_to_borrow(job),
         libraries=gpus.folders,
-        shm_needed_mib=shm_needed_mib(job) if gpus.collectives == "nccl" else 0,
+        shm_needed_mib=gpus.shm_needed_mib(job),
         shares_memory=not gpus.has_transport and not fails_before_collectives,
         shares_files=bool(job.shared),
         folders=tuple(folders),
         needs=needs,
     )
-    return Plan(scenario, setup, runtime, interpreter, gpus, spec, cold_because)
+    return Plan(scenario, setup, runtime, interpreter, gpus, hurry, spec, cold_because)
 
 
 def _check_torch(interpreter: Interpreter, *, was_chosen: bool) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from faultbox.node.messages import LaunchOrder
 from faultbox.node.protocol import INIT, RESTART_RACE
 from faultbox.runner.live import LiveJob, LiveRank
 
@@ -14,8 +15,8 @@ _NOT_COMING = 2  # The same for ranks that do not wait: they may be asleep, or w
 class Scheduler:
     """When a launcher fails, it ends the whole job and starts it again, as a Slurm requeue or a Kubernetes Job does."""
 
-    def __init__(self, requeues: int, live: LiveJob, start_again: Callable[[], None]) -> None:
-        self._allowed, self._live, self._start_again = requeues, live, start_again
+    def __init__(self, requeues: int, live: LiveJob, order_for: Callable[[int], LaunchOrder]) -> None:
+        self._allowed, self._live, self._order_for = requeues, live, order_for
         self._requeued = 0
         self._kill_at: float | None = None
 
@@ -33,7 +34,10 @@ class Scheduler:
         elif None not in live.launchers.values() and not any(rank.alive for rank in live.ranks.values()):
             self._tell_nodes("kill_job")  # Whatever its ranks have left behind.
             self._requeued, self._kill_at = self._requeued + 1, None
-            self._start_again()
+            for node in live.launchers:
+                order = self._order_for(node)
+                order.spares = order.awaited_port = None
+                live.launch(node, order)
         elif time.monotonic() > self._kill_at:
             self._tell_nodes("kill_job")
 

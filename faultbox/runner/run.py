@@ -1,12 +1,10 @@
 """One scenario, from a plan to a bundle that is ready to be graded."""
 
 import contextlib
+import dataclasses
 import errno
-import re
 import threading
 import time
-from functools import partial
-from itertools import islice
 
 from faultbox.bundle.records import Record, Result
 from faultbox.bundle.store import Bundle
@@ -17,8 +15,8 @@ from faultbox.node import torch_releases
 from faultbox.node.protocol import INIT
 from faultbox.plumbing.errors import HarnessError, Interrupted, NodesLost, Skip
 from faultbox.runner import ports, warmth
-from faultbox.runner.closing import ClosedEvidence, close_evidence, greeting_nccl, logged_lines
-from faultbox.runner.follow import TICK, follow
+from faultbox.runner.closing import ClosedEvidence, close_evidence, logged_lines
+from faultbox.runner.follow import await_master, follow
 from faultbox.runner.gates import Gates
 from faultbox.runner.launch import Launch
 from faultbox.runner.live import LiveJob
@@ -35,10 +33,6 @@ INTERRUPTED = "the run was interrupted"
 _WHAT_A_RANK_IS = (
     "a rank is a Python process that is given RANK and LOCAL_RANK or calls init_process_group, "
     "and faultbox sees it only if the command keeps what PYTHONPATH holds"
-)
-_WANTS_CUDA = re.compile(
-    "No CUDA GPUs are available|Found no NVIDIA driver|only supported with GPUs|CUDA driver version is insufficient"
-    "|[Nn]o supported gpu backend|CUDAAccelerator can not run|_cuda_setDevice|Cannot access accelerator"
 )
 
 
@@ -86,14 +80,16 @@ def run_scenario(plan: Plan, bundle: Bundle, words: Words, stop: threading.Event
 def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record: Record, stop: threading.Event) -> None:
     """Start, follow and fire, close the evidence, confirm the faults. Leaving the runtime's context ends the job."""
     started = time.monotonic()
-    live = LiveJob(launch.cluster.agents, bundle.evidence, words, waits_use_cpu=plan.gpus.is_real)
+    deadline = started + plan.scenario.job.deadline
+    live = LiveJob(launch.cluster.agents, bundle.evidence, words, waits_use_cpu=plan.gpus.waits.use_cpu)
     stage = JobStage(launch, plan.scenario.job, plan.scenario.faults, live, stop)
     try:
         with contextlib.suppress(NotFired):  # It is on record, and confirming reports it.
-            _start(plan, launch, live, stage)
-            scheduler = Scheduler(plan.scenario.job.requeues, live, partial(_start_again, launch, live))
-            gates, policy = _gates(plan, live, stage), _policy(plan, launch)
-            record.ended_because = follow(live, gates, scheduler, policy, started, stop)
+            _start(plan, launch, live, stage, deadline, stop)
+            scheduler = Scheduler(plan.scenario.job.requeues, live, launch.order)
+            gates = Gates(plan.setup, plan.scenario.faults, live, launch.hurry, stage.fire, stage.heal)
+            policy = StopPolicy(plan.scenario.job, launch.hurry)
+            record.ended_because = follow(live, gates, scheduler, policy, deadline, stop)
     except BaseException:
         with contextlib.suppress(HarnessError, OSError):  # Must not hide the error that brought us here.
             close_evidence(live, launch.cluster)
@@ -106,8 +102,9 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
         record.result.notes += sorted({report.details["text"] for report in stage.reports("simulation-note")})
         record.result.seen = _calls_made(stage)
         record.training = None if plan.scenario.recovery is None else training_seen(live, stage, started)
-        record.hint = _hint(plan, bundle)
-        record.harness_errors += _failed_simulation(plan, bundle) or stage.confirm_faults()
+        record.hint = plan.gpus.hint_from(logged_lines(bundle.evidence), plan.scenario.job)
+        gave_up = plan.gpus.own_failure(logged_lines(bundle.evidence))
+        record.harness_errors += [gave_up] if gave_up else stage.confirm_faults()
         record.faults_not_reached = stage.not_reached
     finally:
         bundle.write_injections(stage.injections)
@@ -120,14 +117,15 @@ def _launch(plan: Plan, cluster: Cluster, result: Result, stop: threading.Event)
         raise Skip("c10d would number these nodes in another order than the scenario does; use `rendezvous: static`")
     result.cold_because = plan.cold_because or warmth.reason_given(agents[0].ready, plan.scenario, plan.setup)
     result.warm = result.cold_because is None
+    hurry = dataclasses.replace(plan.hurry, warm=result.warm)
     if Need.OWN_NETWORK in plan.runtime.offers:
-        return Launch(plan, cluster, port or DEFAULT_MASTER_PORT, result.warm, own_network=True)
+        return Launch(plan, cluster, port or DEFAULT_MASTER_PORT, hurry, own_network=True)
     master_port = ports.reserve(agents[0], port, stop)
-    ras_ports = [ports.reserve(agent, None, stop) for agent in agents if plan.gpus.collectives == "nccl"]
-    return Launch(plan, cluster, master_port, result.warm, own_network=False, ras_ports=ras_ports)
+    ras_ports = [ports.reserve(agent, None, stop) for agent in agents if plan.gpus.serves_ras]
+    return Launch(plan, cluster, master_port, hurry, own_network=False, ras_ports=ras_ports)
 
 
-def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage) -> None:
+def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage, deadline: float, stop: threading.Event) -> None:
     for node, agent in enumerate(live.agents):
         try:
             agent.prepare(launch.preparation(node))
@@ -137,60 +135,17 @@ def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage) -> None:
         if not fault.waits_for_a_moment:
             stage.fire(fault)
     for node in (node for node, setup in enumerate(plan.setup.nodes) if setup.starts):
-        live.agents[node].launch(launch.order(node))
-        live.launchers[node] = None
-        live.touch()
-        # A launcher that dials too early backs off for longer than a whole warm job takes.
-        while node == 0 and launch.warm and not live.master_listens and live.quiet_seconds < 0.2:
-            if live.launchers[0] is not None:
-                break
-            live.follow(TICK)
-
-
-def _start_again(launch: Launch, live: LiveJob) -> None:
-    live.departed.clear()
-    for node in live.launchers:
-        order = launch.order(node)
-        order.spares = None
-        live.agents[node].launch(order)
-        live.launchers[node] = None
-    live.touch()
-
-
-def _gates(plan: Plan, live: LiveJob, stage: JobStage) -> Gates:
-    job, setup = plan.scenario.job, plan.setup
-    return Gates(
-        job,
-        plan.scenario.faults,
-        live,
-        stage.fire,
-        starting_ranks=sum(node.starts for node in setup.nodes) * job.ranks_per_node,
-        hangs_in_init=setup.hangs_in_init,
-        on_real_gpus=plan.gpus.is_real,
-        keeps_timeouts=plan.scenario.recovery is not None,
-        heal=stage.heal,
-    )
-
-
-def _policy(plan: Plan, launch: Launch) -> StopPolicy:
-    return StopPolicy(
-        plan.scenario.job,
-        on_gloo=plan.gpus.backend == "gloo",
-        on_real_gpus=plan.gpus.is_real,
-        impatient_nodes=[
-            index for index, node in enumerate(plan.setup.nodes) if node.gives_up_early and plan.is_hurried
-        ],
-        rendezvous_seconds=launch.rendezvous_patience,
-        may_recover=plan.scenario.recovery is not None,
-    )
+        live.launch(node, order := launch.order(node))
+        if order.awaited_port:  # A launcher that dials too early backs off for longer than a whole warm job takes.
+            await_master(live, deadline, stop)
 
 
 def _note_what_ran(plan: Plan, closed: ClosedEvidence, bundle: Bundle, result: Result) -> None:
     if closed.backends == {"gloo"} and Need.CUDA not in plan.setup.needs:  # A user's script has the last word.
         result.backend, result.gpu_mode, result.collectives = "gloo", "none", "gloo"
         result.versions.pop("nccl", None)
-    elif plan.gpus.is_real and (version := greeting_nccl(bundle.evidence)):
-        result.versions["nccl"] = version
+    else:
+        result.versions |= plan.gpus.versions_in(logged_lines(bundle.evidence))
 
 
 def _too_few_ranks(plan: Plan, closed: ClosedEvidence) -> str:
@@ -213,16 +168,3 @@ def _too_few_ranks(plan: Plan, closed: ClosedEvidence) -> str:
 def _calls_made(stage: JobStage) -> dict[str, dict[str, int]]:
     made = sorted((report.rank or 0, index, report.details) for index, report in enumerate(stage.reports("calls-made")))
     return {str(rank): {op: count for op, count in calls.items() if count and op != INIT} for rank, _, calls in made}
-
-
-def _hint(plan: Plan, bundle: Bundle) -> str:
-    job = plan.scenario.job
-    saw_no_gpu = job.is_users_own and job.backend == "auto" and plan.gpus.name == "none"
-    if saw_no_gpu and any(map(_WANTS_CUDA.search, logged_lines(bundle.evidence))):
-        return "the job needs CUDA, and saw no GPU; set `backend: nccl` under `job`, which gives it simulated ones"
-    return ""
-
-
-def _failed_simulation(plan: Plan, bundle: Bundle) -> list[str]:
-    failures = map(plan.gpus.own_failure, logged_lines(bundle.evidence)) if plan.gpus.folders else ()
-    return list(islice(filter(None, failures), 1))

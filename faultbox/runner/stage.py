@@ -33,7 +33,7 @@ class JobStage:
         self.job = job
         self.addresses, self.interfaces = launch.cluster.addresses, launch.cluster.interfaces
         self.masters = [launch.master_of(node) for node in range(job.nodes)]
-        self.master_port, self.warm = launch.master_port, launch.warm
+        self.master_port, self.warm = launch.master_port, launch.hurry.warm
         self.records: list[Node] = []
         self.pods: list[Pod] = []
         self._launch, self._live, self._stop, self._faults = launch, live, stop, faults
@@ -67,9 +67,7 @@ class JobStage:
         self.call(node, "kill_job")
 
     def rejoin(self, node: int) -> None:
-        self._live.departed.remove(node)
-        self._live.agents[node].launch(self._launch.order(node))
-        self._live.launchers[node] = None
+        self._live.launch(node, self._launch.order(node))
 
     def platform_at(self, node: int) -> Platform:
         platform = self._launch.cluster.platform

@@ -218,7 +218,7 @@ class Suite:
         control = dataclasses.replace(
             scenario,
             name=f"{scenario.name}.{suffix}",
-            job=replace(scenario.job, backend="gloo" if plan.gpus.backend == "gloo" else "nccl"),
+            job=replace(scenario.job, backend=plan.gpus.backend),
             faults=(),
             expect=(),
             known_gap=None,

@@ -81,7 +81,8 @@ def py_spy() -> str | None:
 
 
 def capacity(spec: Spec) -> int:
-    """A broken job spends most of its time waiting for a timeout, so twice as many jobs as cores fit."""
+    """A broken job spends most of its time waiting for a timeout, so several fit on each core."""
+    for_each_core = 4 if spec.warm and not spec.folders else 2  # A warm built-in workload computes least.
     processes = len(spec.nodes) * 4
     memory = (psutil.virtual_memory().available >> 20) // (processes * _MIB_FOR_EACH_PROCESS[spec.warm])
-    return max(1, min(len(os.sched_getaffinity(0)) * 2, memory, 16))
+    return max(1, min(len(os.sched_getaffinity(0)) * for_each_core, memory, 16))

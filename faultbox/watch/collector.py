@@ -10,6 +10,7 @@ import msgspec
 import psutil
 
 from faultbox.model.evidence import LAUNCHER_LOG, Connection, Node, Process, Rank, write_node
+from faultbox.node import linux
 from faultbox.node.collect import inventory, observe, ras_client
 from faultbox.node.collect.members import HookedProcesses, process_state
 from faultbox.plumbing.files import write_atomically
@@ -72,7 +73,8 @@ class Collector:
     def _unannounced(self, ranks: list[Rank], node: int, files: dict[str, bytes]) -> list[Rank]:
         """Workers that never joined a process group. Beside ranks that did, only their siblings count."""
         known = {rank.pid: rank.rank for rank in ranks}
-        parents = {process: _parent(process) for process in job_processes() if workers.is_python(process)}
+        parent_of = {pid: status.parent for pid, status in linux.family(os.getpid()).items()}
+        parents = {process: parent_of.get(process.pid) for process in job_processes() if workers.is_python(process)}
         launchers = {parent for process, parent in parents.items() if process.pid in known}
         candidates = [process for process, parent in parents.items() if not known or parent in launchers]
         if all(process.pid in known for process in candidates):
@@ -88,12 +90,6 @@ class Collector:
                 found.append(msgspec.convert({**fields, "stack": f"rank{rank}.stack"}, Rank))
                 files[f"rank{rank}.stack"] = stacks[process]
         return found
-
-
-def _parent(process: psutil.Process) -> int | None:
-    with contextlib.suppress(psutil.Error):
-        return process.ppid()
-    return None
 
 
 def _stuck_connections() -> list[Connection]:

@@ -10,7 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from faultbox.detect.stacks import parse_stack
-from faultbox.node.collect.activity import Activity, Helpers
+from faultbox.model.vitals import Vitals
+from faultbox.node.collect.activity import Helpers
 from faultbox.node.collect.members import HookedProcess
 from faultbox.node.messages import NodeMessage, Ping, RankProgressed
 from faultbox.watch.command import job_processes
@@ -26,51 +27,44 @@ class HangDetector:
     def __init__(self, hang_after: float, transcript: Transcript, folder: NodeFolder) -> None:
         self._hang_after, self._transcript, self._folder = hang_after, transcript, folder
         self._interval = min(hang_after / 8, 10)
-        self._progressed = self._busy = self._elsewhere = self._sampled = self._announced = time.monotonic()
+        now = self._sampled = self._announced = time.monotonic()
+        self._here, self._elsewhere = Vitals(now, now), Vitals(now, now)
         self._printed = 0
-        self._counts: dict[HookedProcess, int] = {}
-        self._waiting: dict[HookedProcess, bool] = {}
         self._unanswered: set[HookedProcess] = set()
-        self._activities: dict[int, Activity] = {}
         self._helpers = Helpers()
         self._bytes: dict[int, tuple[int, int]] = {}
         self._stacks: dict[int, list[bytes]] = defaultdict(list)
 
     @property
     def idle_seconds(self) -> float:
-        return time.monotonic() - self._progressed
+        return time.monotonic() - self._here.progress_at
 
     @property
     def hung(self) -> bool:
-        return self._hung_here and time.monotonic() - self._elsewhere >= self._hang_after
+        return self._is_hung(self._here) and self._is_hung(self._elsewhere)
 
-    @property
-    def _hung_here(self) -> bool:
-        patient = self._progressed + BUSY_PATIENCE * self._hang_after
-        return time.monotonic() >= min(patient, max(self._progressed, self._busy) + self._hang_after)
+    def _is_hung(self, vitals: Vitals) -> bool:
+        return vitals.is_hung(time.monotonic(), self._hang_after, if_active=BUSY_PATIENCE * self._hang_after)
 
     def note(self) -> None:
-        self._progressed = time.monotonic()
+        self._here.note_progress(time.monotonic())
         self._stacks.clear()
 
     def hear(self, member: HookedProcess, message: NodeMessage) -> None:
         if isinstance(message, Ping):
             self._unanswered.discard(member)
-        elif isinstance(message, RankProgressed):
-            self._waiting[member] = message.waiting
-            if message.count != self._counts.get(member):
-                self._counts[member] = message.count
-                self.note()
+        elif isinstance(message, RankProgressed) and member.has_moved:
+            self.note()
 
     def check(self, ranks: list[HookedProcess]) -> None:
         ranks = [rank for rank in ranks if rank.connected]
-        waiting = {rank.pid for rank in ranks if self._waiting.get(rank)}
+        waiting = {rank.pid for rank in ranks if rank.waiting}
         printed, self._printed = self._transcript.size > self._printed, self._transcript.size
         if printed and not waiting:  # A hung job's background threads go on logging.
             self.note()
         if min(self.idle_seconds, time.monotonic() - self._sampled) >= self._interval:
             self._sample(ranks, waiting)
-        if max(self._progressed, self._busy) > self._announced + self._interval and not self._hung_here:
+        if self._here.active_at > self._announced + self._interval and not self._is_hung(self._here):
             self._announced = time.monotonic()
             self._folder.announce_progress()
 
@@ -80,19 +74,20 @@ class HangDetector:
         workers = {rank.pid for rank in ranks} or {process.pid for process in processes if is_python(process)}
         stacks = {pid: spy_on(pid) for pid in workers - waiting}
         working = {pid: stack for pid, stack in stacks.items() if not _sounds_like_waiting(stack)}
-        if self._did_io(pids, set(working)) | self._helpers.work_for(workers).is_compiling:
+        work = self._helpers.work_for(workers)
+        if self._did_io(pids, set(working)) or work.is_compiling:
             self.note()
         if self._stacks_moved(working, only_if_new=len(working) < len(workers)):
-            self._progressed = time.monotonic()
+            self._here.note_progress(time.monotonic())
         # A rank whose recorder cannot answer holds the GIL, in a single call.
         excused = (workers - working.keys()) | {rank.pid for rank in self._unanswered}
-        if self._use_cpu(pids) - excused:
-            self._busy = time.monotonic()
+        if work.busy - excused:
+            self._here.active_at = time.monotonic()
         for rank in set(ranks) - self._unanswered:
             self._unanswered.add(rank)
             rank.channel.send(Ping())
         if self._folder.others_progressed():
-            self._elsewhere = time.monotonic()
+            self._elsewhere.note_progress(time.monotonic())
         self._sampled = time.monotonic()
 
     def _did_io(self, pids: list[int], working: set[int]) -> bool:
@@ -115,10 +110,6 @@ class HangDetector:
                 moved |= bool(seen)
                 seen[:] = [*seen[-100:], stack]
         return moved
-
-    def _use_cpu(self, pids: list[int]) -> set[int]:
-        known, self._activities = self._activities, {pid: self._activities.get(pid) or Activity(pid) for pid in pids}
-        return {pid for pid, activity in self._activities.items() if activity.busy() and pid in known}
 
 
 def _sounds_like_waiting(text: bytes) -> bool:

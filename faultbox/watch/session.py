@@ -25,6 +25,7 @@ from faultbox.watch.relay import relays
 from faultbox.watch.transcript import Transcript
 
 _TICK_SECONDS = 0.1
+_SLOWEST_REPORT_SECONDS = 0.5  # Each report takes the GIL from a rank, and wakes this process.
 _GIVEN_UP_SECONDS = 10  # Whoever stops a job that has been quiet this long wants to know where it stood.
 _ENDING_SECONDS = 60  # torchrun takes 30 to end a rank that ignores it.
 _DUMP_VARIABLES = ("TORCH_FR_DUMP_TEMP_FILE", "TORCH_NCCL_DEBUG_INFO_TEMP_FILE")
@@ -76,6 +77,7 @@ class _Session:
         stdout: int,
     ) -> None:
         self._folder = folder.path
+        self._plan = HookPlan(report_seconds=min(hang_after / 40, _SLOWEST_REPORT_SECONDS), all_stacks=True)
         self._members = HookedProcesses(selectors.DefaultSelector(), scratch, self._on_message)
         self._progress = HangDetector(hang_after, transcript, folder)
         self._collector = Collector(argv, self._members, transcript, folder.path)
@@ -133,7 +135,7 @@ class _Session:
 
     def _on_message(self, member: HookedProcess, message: NodeMessage) -> None:
         if isinstance(message, ProcessHello):
-            self._members.send_plan(member, HookPlan(all_stacks=True))
+            self._members.send_plan(member, self._plan)
         elif isinstance(message, Enrolment):
             member.channel.send(Enrolled())
         elif isinstance(message, RankExited) and message.code not in (0, -signal.SIGTERM):

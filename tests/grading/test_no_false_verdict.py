@@ -74,7 +74,7 @@ def test_a_busy_child_counts_for_the_process_that_waits_for_it(tmp_path, name, i
             work = eventually(lambda: (found := helpers.work_for({parent.pid})).helped and found, seconds=30)
         finally:
             parent.kill()
-    assert work == ({parent.pid}, is_compiler)
+    assert (work.helped, work.is_compiling) == ({parent.pid}, is_compiler)
 
 
 def test_a_rank_that_compiles_is_not_called_stalled_even_at_the_deadline(run, tmp_path):

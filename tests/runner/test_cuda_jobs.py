@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from faultbox.model.job import Job
-from faultbox.runner.gpu_choice import shm_needed_mib
+from faultbox.gpu.shared_memory import needed_mib
 from tests.conftest import ROOT
 from tests.helpers import log_of, not_passed
 
@@ -49,7 +48,7 @@ def test_many_groups_fit_in_a_nodes_shared_memory_and_take_what_is_reckoned(run,
     outcome = run({"groups": {"job": job, "expect": []}}, "--runtime=namespaces")
     assert not_passed(outcome) == {}
     taken = re.search(r"of a group: (\d+)", log_of(tmp_path / outcome.results["groups"]["bundle"], "rank0.log"))
-    assert 0 < int(taken[1]) <= shm_needed_mib(Job(ranks_per_node=1))
+    assert 0 < int(taken[1]) <= needed_mib(1)
 
 
 @pytest.mark.parametrize(

@@ -108,10 +108,11 @@ def test_every_fault_has_a_case_but_those_that_need_nccl_a_restart_or_a_pod():
         pytest.param(sorted(CASES.keys() - ONE_OF_EACH_ENDING), id="the-rest", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("built_nccl")
 def test_warm_and_cold_give_the_same_findings_traceback_and_exit_status(run, tmp_path, faults):
     scenarios = {fault: scenario_for(fault) for fault in faults}
-    # On NCCL, a cold culprit's slow exit races its launcher's SIGTERM, so two cold runs differ from each other.
-    warm, cold = (run(scenarios, "--collectives=stand-in", *how) for how in (["--out=warm"], ["--out=cold", "--cold"]))
+    on_nccl = "--backend=nccl", "--require=collectives=nccl"
+    warm, cold = (run(scenarios, *on_nccl, *how) for how in (["--out=warm"], ["--out=cold", "--cold"]))
     assert not_passed(warm) == not_passed(cold) == {}
     for fault in faults:
         *_, culprit = CASES[fault]
@@ -162,6 +163,27 @@ def test_the_users_sitecustomize_still_runs(run, tmp_path):
     job = {"command": after_ranks("python -c 'print(customised)'"), "env": {"PYTHONPATH": str(tmp_path / "site")}}
     assert not_passed(run({"one": {"job": job, "expect": []}})) == {}
     assert log_of(tmp_path / "out/one", "launcher.log") == "by the user\n"
+
+
+SPINS_THEN_FAILS = """
+import os, time
+while os.environ["RANK"] == "1" and time.process_time() < 0.3:
+    pass
+raise SystemExit(f"rank {os.environ['RANK']} fails")
+"""
+
+
+def test_a_rank_that_is_about_to_fail_like_its_sibling_gets_to_say_so(run, tmp_path):
+    (tmp_path / "job.py").write_text(SPINS_THEN_FAILS)
+    assert run({"a": {"job": {"script": "../job.py"}, "expect": []}}).results["a"]["warm"]
+    assert "rank 1 fails" in log_of(tmp_path / "out/a", "rank1.log")
+
+
+def test_torchrun_blames_the_rank_that_died_and_not_the_one_that_lost_it(run, tmp_path):
+    killed = {"job": {"backend": "gloo"}, "faults": [{"type": "kill-rank", **AT_STEP}], "expect": []}
+    run({"a": killed}, "--repeat=4")
+    for bundle in (tmp_path / f"out/a/run{number}" for number in (1, 2, 3, 4)):
+        assert "(local_rank: 1)" in log_of(bundle, "launcher.log").partition("Root Cause")[2]
 
 
 def test_a_killed_rank_has_kept_nothing_in_a_buffer(run, tmp_path):

@@ -15,8 +15,8 @@ _COMPILER = re.compile(r"cc1|cc1plus|cicc|ptxas|cudafe\+\+|nvcc|nvlink|hipcc|cla
 class Activity:
     """Tells a process that computes, or would if it got a core, from one that waits."""
 
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
+    def __init__(self, pid: int, was_busy: bool = False) -> None:
+        self.pid, self.was_busy = pid, was_busy
         self._last: tuple[float, linux.Status | None] = (time.monotonic(), None)
 
     def busy(self) -> bool:
@@ -25,10 +25,14 @@ class Activity:
         if before is None or after is None:
             return after is not None
         runnable = before.state in "RD" and after.state in "RD"
-        return runnable or after.cpu_seconds - before.cpu_seconds > max(0.015, 0.2 * (now - then))
+        computes = runnable or after.cpu_seconds - before.cpu_seconds > max(0.015, 0.2 * (now - then))
+        # It has come to rest only once no thread is left that waits for a core.
+        self.was_busy = computes or (self.was_busy and linux.has_runnable_thread(self.pid))
+        return self.was_busy
 
 
 class Work(NamedTuple):
+    busy: set[int]
     helped: set[int]  # Those of the given processes below which another is busy.
     is_compiling: bool
 
@@ -38,17 +42,20 @@ class Helpers:
 
     def __init__(self) -> None:
         self._activities: dict[int, Activity] = {}
+        self._strangers: set[int] = set()  # Other nodes' processes may be many.
 
     def work_for(self, principals: Collection[int]) -> Work:
-        family = linux.family(os.getpid())
+        family = linux.family(os.getpid(), self._strangers)
         known, self._activities = self._activities, {pid: self._activities.get(pid) or Activity(pid) for pid in family}
         nearest: dict[int, int] = {}
-        helped, is_compiling = set(), False
+        busy, helped, is_compiling = set(), set(), False
         for pid, status in family.items():
             nearest[pid] = pid if pid in principals else nearest.get(status.parent, 0)
             is_compiler = _COMPILER.fullmatch(status.name) is not None
             # A build is many short processes. Any other that has only just begun may be a poll.
-            if pid not in principals and self._activities[pid].busy() and (pid in known or is_compiler):
-                helped.add(nearest[pid])
-                is_compiling |= is_compiler
-        return Work(helped - {0}, is_compiling)
+            if self._activities[pid].busy() and (pid in known or is_compiler):
+                busy.add(pid)
+                if pid not in principals:
+                    helped.add(nearest[pid])
+                    is_compiling |= is_compiler
+        return Work(busy, helped - {0}, is_compiling)

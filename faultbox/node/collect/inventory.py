@@ -58,6 +58,13 @@ def sockets_of(pids: Iterable[int]) -> set[str]:
     return inodes
 
 
+def retransmission_timeouts() -> int:
+    """How often any connection of this network has waited in vain for an acknowledgement."""
+    with contextlib.suppress(FileNotFoundError), open("/proc/net/netstat") as file:
+        return int(dict(zip(file.readline().split(), file.readline().split())).get("TCPTimeouts", 0))
+    return 0
+
+
 def unacknowledged_connections() -> list[dict[str, Any]]:
     """Connections with data in flight, which the kernel keeps after their process has gone; and unanswered dials."""
     rows = [(row, int(row[4].split(":")[0], 16)) for row in _sockets() if row[3] != _LISTEN]

@@ -11,7 +11,17 @@ import time
 from typing import Any, Callable
 
 from .. import linux
-from ..messages import ChildReaped, Dumped, DumpWanted, Enrolment, HookPlan, NodeMessage, ProcessHello, RankExited
+from ..messages import (
+    ChildReaped,
+    Dumped,
+    DumpWanted,
+    Enrolment,
+    HookPlan,
+    NodeMessage,
+    ProcessHello,
+    RankExited,
+    RankProgressed,
+)
 from ..protocol import AGENT_VARIABLE, PACKAGE_FOLDER, Channel
 from . import traces
 from .activity import Activity
@@ -34,6 +44,8 @@ class HookedProcess:
         self.main_thread = 0
         self.handle: int | None = None
         self.dumping = False
+        self.count = 0  # These three are of its latest `RankProgressed`.
+        self.waiting = self.has_moved = False
 
     @property
     def stem(self) -> str:
@@ -83,6 +95,11 @@ class HookedProcesses:
         for key, _ in self.selector.select(seconds):
             key.data()
 
+    def wake_at_exit(self, pid: int) -> None:
+        """Have `poll` return when that process ends, where the kernel can tell."""
+        if (handle := linux.open_handle(pid)) is not None:
+            self.selector.register(handle, selectors.EVENT_READ, lambda: os.close(self.selector.unregister(handle).fd))
+
     def _accept(self) -> None:
         connection, _ = self._listener.accept()
         pid, uid, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
@@ -105,7 +122,7 @@ class HookedProcesses:
             if member.record is None:
                 self.all.remove(member)
             else:
-                member.record["ended_at"] = time.time()
+                member.record["ended_at"], member.activity.was_busy = time.time(), True
                 # A parent that is not Python, such as Ray's or MPI's, will not tell how it ended.
                 if number := linux.fatal_signal(member.pid, member.handle):
                     self.note_exit(member.pid, -number)
@@ -117,6 +134,9 @@ class HookedProcesses:
                 member.pid = member.activity.pid = message.pid
             elif isinstance(message, Enrolment):
                 self._enrol(member, message)
+            elif isinstance(message, RankProgressed):
+                member.has_moved, member.activity.was_busy = message.count != member.count, True
+                member.count, member.waiting = message.count, message.waiting
             elif isinstance(message, Dumped):
                 member.dumping = False
                 self.backends.update(message.backends)

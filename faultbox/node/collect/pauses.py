@@ -7,6 +7,7 @@ import time
 from typing import Any, Collection, Mapping, NamedTuple
 
 from . import inventory, ras_client
+from .members import HookedProcesses
 
 _PAUSE = 0.3
 _AFTER_ABORT = 4  # Calls that a rank can begin between its watchdog's abort and its death.
@@ -20,35 +21,37 @@ class _Moment(NamedTuple):
 class PauseNotes:
     """What was noted counts only as long as the ranks have not got on since."""
 
-    def __init__(self) -> None:
-        self._counts: dict[int, int] = {}
-        self._waiting: set[int] = set()
+    def __init__(self, members: HookedProcesses) -> None:
+        self._members = members
+        self._scanned_for = 0.0, 0  # The pause, and the count of timeouts.
         self._moved_at = self._asked_at = self._released_at = 0.0
         self._asking: threading.Thread | None = None
         self._report = _Moment(0, {}), b""
         self._connections: dict[tuple[str, str], tuple[_Moment, dict[str, Any]]] = {}
 
-    def hear(self, pid: int, count: int, waiting: bool) -> None:
-        if count != self._counts.get(pid):
-            self._counts[pid], self._moved_at = count, time.monotonic()
-        (self._waiting.add if waiting else self._waiting.discard)(pid)
+    def note_move(self) -> None:
+        self._moved_at = time.monotonic()
 
     def note_release(self) -> None:
         """The pause until now was of the harness's making."""
         self._moved_at = self._released_at = time.monotonic()
 
-    def advance(self, pids: Collection[int], environment: Mapping[str, str], own_network: bool) -> None:
-        """`pids` are the ranks that still live."""
-        now = _Moment(time.monotonic(), dict(self._counts))
+    def advance(self, environment: Mapping[str, str], own_network: bool, uses_gpus: bool) -> None:
+        ranks = self._members.ranks
+        now = _Moment(time.monotonic(), {rank.pid: rank.count for rank in ranks})
         if now.time - self._moved_at < _PAUSE:
             return
-        for link in inventory.unacknowledged_connections() if own_network else ():
-            if link["retransmits"]:
-                self._connections[link["local"], link["remote"]] = now, link
+        timeouts = inventory.retransmission_timeouts() if own_network else 0
+        if timeouts and self._scanned_for != (self._moved_at, timeouts):  # The kernel's table is slow to read.
+            self._scanned_for = self._moved_at, timeouts
+            for link in inventory.unacknowledged_connections():
+                if link["retransmits"]:
+                    self._connections[link["local"], link["remote"]] = now, link
+        alive = {rank.pid: rank.waiting for rank in ranks if rank.connected}
         is_asking = self._asking is not None and self._asking.is_alive()
-        if self._asked_at < self._moved_at and self._waiting.intersection(pids) and not is_asking:
+        if uses_gpus and self._asked_at < self._moved_at and any(alive.values()) and not is_asking:
             self._asked_at = now.time
-            self._asking = threading.Thread(target=self._ask, args=(now, pids, environment), daemon=True)
+            self._asking = threading.Thread(target=self._ask, args=(now, alive, environment), daemon=True)
             self._asking.start()
 
     def finish_asking(self) -> None:
@@ -76,5 +79,5 @@ class PauseNotes:
         return report if self._is_current(moment) else b""
 
     def _is_current(self, moment: _Moment) -> bool:
-        calls_since = [count - moment.counts.get(pid, 0) for pid, count in dict(self._counts).items()]
+        calls_since = [rank.count - moment.counts.get(rank.pid, 0) for rank in self._members.ranks]
         return moment.time > self._released_at and max(calls_since, default=0) <= _AFTER_ABORT

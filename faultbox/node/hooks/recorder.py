@@ -11,6 +11,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from typing import Any, Iterator
 
 from .. import linux, torch_releases
@@ -18,7 +19,7 @@ from ..collect.traces import STACK_SIGNAL
 from ..messages import Dumped, DumpWanted, GateOpened, HookPlan, Ping, RankProgressed
 from .link import Link
 
-_POLL_SECONDS = 0.05
+_SHARE_OF_PAUSE, _LONGEST_POLL_SECONDS = 8, 0.5  # The end of a pause is reported at most an eighth of it late.
 _LAST_WORDS_SECONDS = 1.0
 _BACKENDS = ("nccl", "gloo")
 
@@ -109,9 +110,11 @@ class Recorder:
         poller = select.poll()
         for fd in (self._signals, self._agent.channel.fileno()):
             poller.register(fd, select.POLLIN)
-        reported = (0, False)
+        reported, stirred_at = (0, False), time.monotonic()
         while True:
-            for fd, _ in poller.poll(_POLL_SECONDS * 1000):
+            at_ease = min((time.monotonic() - stirred_at) / _SHARE_OF_PAUSE, _LONGEST_POLL_SECONDS)
+            for fd, _ in poller.poll(max(self._agent.plan.report_seconds, at_ease) * 1000):
+                stirred_at = time.monotonic()
                 if fd != self._signals:
                     if not self._obey_agent():
                         poller.unregister(fd)
@@ -123,7 +126,7 @@ class Recorder:
             count = self.progress()
             waiting = count == reported[0] and (self.open_calls > 0 or self._has_unfinished_collective())
             if (count, waiting) != reported:
-                reported = count, waiting
+                reported, stirred_at = (count, waiting), time.monotonic()
                 self._agent.channel.send(RankProgressed(os.getpid(), count, waiting))
 
     def _obey_agent(self) -> bool:
