@@ -1,7 +1,8 @@
-"""What NVIDIA's NCCL costs on simulated GPUs, against Gloo."""
+"""What NVIDIA's NCCL costs on simulated GPUs, against Gloo and against an earlier commit."""
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ import psutil
 from benchmarks.runs import FAULTBOX, ROOT, passing, run_command
 from benchmarks.table import Row, all_under, print_table
 
+EARLIER = "99d6e3a"
 PAIRS = 2
 WATCHED_SECONDS = 10
 SKIP_AMONG_SIXTEEN = """
@@ -26,9 +28,9 @@ expect: []
 """
 
 
-def _seconds(folder: Path, backend: str, *scenarios: object) -> float:
+def _seconds(folder: Path, backend: str, *scenarios: object, checkout: Path = ROOT) -> float:
     start = time.perf_counter()
-    results = passing(run_command(folder, *scenarios, f"--backend={backend}"))
+    results = passing(run_command(folder, *scenarios, f"--backend={backend}"), checkout)
     if not any(result["collectives"] == backend for result in results):
         raise RuntimeError(f"nothing ran on {backend}; run `faultbox build --nccl`")
     return time.perf_counter() - start
@@ -41,7 +43,31 @@ def _suite(folder: Path) -> Row:
     nccl, gloo = map(median, zip(*pairs, strict=True))
     ratios = sorted(on_nccl / on_gloo for on_nccl, on_gloo in pairs)
     measured = f"{nccl:.0f} s: {median(ratios):.1f}x (pairs from {ratios[0]:.1f}x to {ratios[-1]:.1f}x)"
-    return Row("The shipped scenarios on NCCL", measured, f"on Gloo: {gloo:.0f} s", "at most 4x", all_under(4, ratios))
+    return Row(
+        "The shipped scenarios that run on both backends, on NCCL",
+        measured,
+        f"on Gloo: {gloo:.0f} s",
+        "at most 4x",
+        all_under(4, ratios),
+    )
+
+
+def _suite_against_earlier(folder: Path) -> Row:
+    """Both run that commit's scenarios, so that a new one does not count as a loss of speed."""
+    (earlier := folder / "earlier").mkdir()
+    archive = subprocess.check_output(["git", "archive", EARLIER, "faultbox", "scenarios"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", earlier / "faultbox"], check=True)
+    chosen = earlier / "scenarios", "-k", "not recovery/"
+    for checkout in (ROOT, earlier):  # Each compiles what it lacks.
+        subprocess.run([*FAULTBOX, "build", "--nccl"], cwd=checkout, check=True, stdout=subprocess.DEVNULL)
+        _seconds(folder, "nccl", earlier / "scenarios/healthy.yaml", checkout=checkout)
+    pairs = [[_seconds(folder, "nccl", *chosen, checkout=one) for one in (ROOT, earlier)] for _ in range(PAIRS)]
+    now, before = map(median, zip(*pairs, strict=True))
+    ratios = sorted(ours / theirs for ours, theirs in pairs)
+    measured = f"{now:.0f} s: {median(ratios):.2f}x (pairs from {ratios[0]:.2f}x to {ratios[-1]:.2f}x)"
+    work, baseline = "The shipped scenarios without `recovery`, on NCCL", f"commit {EARLIER}: {before:.0f} s"
+    return Row(work, measured, baseline, "half the time", all_under(0.5, ratios))
 
 
 def _sixteen_ranks(folder: Path) -> Row:
@@ -52,7 +78,7 @@ def _sixteen_ranks(folder: Path) -> Row:
 
 
 def _busiest_while_waiting(folder: Path, backend: str) -> tuple[float, float]:
-    """The largest share of a core that a rank takes while three wait for the fourth, and that any process does."""
+    """The largest share of a core that a rank takes while three wait for the fourth, and that an agent does."""
     (scenario := folder / "wait.yaml").write_text(LONG_WAIT)
     out = folder / backend
     command = run_command(out, scenario, f"--backend={backend}", f"--require=collectives={backend}")
@@ -63,16 +89,21 @@ def _busiest_while_waiting(folder: Path, backend: str) -> tuple[float, float]:
         before = {process: sum(process.cpu_times()[:2]) for process in harness.children(recursive=True)}
         time.sleep(WATCHED_SECONDS)
         shares = {one: (sum(one.cpu_times()[:2]) - used) / WATCHED_SECONDS for one, used in before.items()}
-        of_ranks = [share for one, share in shares.items() if one.parent().name() == "pt_elastic"]  # torchrun's name.
+        launchers = [one for one in shares if one.name() == "pt_elastic"]  # torchrun's name.
+        of_ranks = [shares[rank] for launcher in launchers for rank in launcher.children()]
+        of_agents = [shares[launcher.parent()] for launcher in launchers]
         if harness.wait():
             raise RuntimeError(f"the waiting job failed on {backend}")
-    return max(of_ranks), max(shares.values())
+    return max(of_ranks), max(of_agents)
 
 
-def _waiting(folder: Path) -> Row:
-    (nccl, agent), (gloo, _) = (_busiest_while_waiting(folder, backend) for backend in ("nccl", "gloo"))
-    measured = f"{nccl:.1%} of a core; the agent that watches its node, {agent:.1%}"
-    return Row("A rank that waits in NCCL", measured, f"in Gloo: {gloo:.1%}", "under 5%", nccl < 0.05)
+def _waiting(folder: Path) -> list[Row]:
+    (rank, agent), on_gloo = (_busiest_while_waiting(folder, backend) for backend in ("nccl", "gloo"))
+    gloo_rank, gloo_agent = (f"in Gloo: {share:.1%}" for share in on_gloo)
+    return [
+        Row("A rank that waits in NCCL", f"{rank:.1%} of a core", gloo_rank, "under 5%", rank < 0.05),
+        Row("The agent of a node whose ranks wait", f"{agent:.1%} of a core", gloo_agent, "under 2%", agent < 0.02),
+    ]
 
 
 def _build(folder: Path) -> Row:
@@ -84,7 +115,14 @@ def _build(folder: Path) -> Row:
 
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
-        return [measure(Path(name)) for measure in (_suite, _sixteen_ranks, _waiting, _build)]
+        folder = Path(name)
+        return [
+            _suite_against_earlier(folder),
+            _suite(folder),
+            _sixteen_ranks(folder),
+            *_waiting(folder),
+            _build(folder),
+        ]
 
 
 if __name__ == "__main__":

@@ -20,11 +20,25 @@ from benchmarks.table import Row, print_table
 ROOT = Path(__file__).resolve().parent.parent
 FAULTBOX = [sys.executable, "-m", "faultbox"]
 ON_GLOO = "--backend=gloo"  # As the baseline is.
+ON_NCCL = ["--backend=nccl", "--require=collectives=nccl"]
 REPEATS, MORE = 3, 20
-SIXTY_FOUR_RANKS = """
-job: {nodes: 8, ranks_per_node: 8}
+ONE_SKIPS = """
+job: {nodes: NODES, ranks_per_node: 8}
 faults: [{type: skip-collective, rank: 37, op: barrier, occurrence: 2}]
 expect: [{kind: skipped-collective, ranks: [37]}]
+"""
+# A sitecustomize, with which the agents and their supervisors add their CPU time to a file as they end.
+COUNT_AGENTS = """
+import os, time, traceback
+
+def count_and_exit(code, exit=os._exit):
+    files = {os.path.basename(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None)}
+    if "linux.py" in files and "agent.py" not in files:
+        with open(os.path.join(os.path.dirname(__file__), "seconds"), "a") as file:
+            print(time.process_time(), file=file)
+    exit(code)
+
+os._exit = count_and_exit
 """
 
 
@@ -58,19 +72,22 @@ def run_command(folder: Path, *arguments: object, runtime: str = "namespaces") -
     return [*FAULTBOX, "run", *map(str, arguments), *options]
 
 
-def passing(command: list[str]) -> list[dict[str, Any]]:
-    done = subprocess.run(command, capture_output=True, text=True)
+def passing(command: list[str], cwd: Path = ROOT) -> list[dict[str, Any]]:
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     if done.returncode:
-        raise RuntimeError(done.stderr.strip())
+        raise RuntimeError(done.stderr.strip() or done.stdout)
     return list(json.loads(done.stdout)["scenarios"])
 
 
-def _one_more(folder: Path, runtime: str, plain: float, target: int) -> Row:
+def _one_more(folder: Path, runtime: str, plain: float, target: int, on_nccl: bool = False) -> Row:
+    backend = ON_NCCL if on_nccl else [ON_GLOO]
+
     def seconds(copies: int) -> float:
-        arguments = ROOT / "scenarios/healthy.yaml", "--jobs=1", f"--repeat={copies}", ON_GLOO
+        arguments = ROOT / "scenarios/healthy.yaml", "--jobs=1", f"--repeat={copies}", *backend
         return _median_seconds(lambda: passing(run_command(folder, *arguments, runtime=runtime)))
 
-    work, baseline = f"One more healthy 2x2 scenario, `{runtime}`", f"plain torchrun: {plain:.1f} s"
+    work = f"One more healthy 2x2 scenario{' on NCCL' if on_nccl else ''}, `{runtime}`"
+    baseline = f"plain torchrun: {plain:.1f} s"
     try:
         if runtime == "kubernetes" and "FAULTBOX_POD_IMAGE" not in os.environ:  # Nor is a cluster then touched.
             raise RuntimeError("FAULTBOX_POD_IMAGE is not set")
@@ -115,9 +132,13 @@ def _peak_gigabytes(command: list[str]) -> float:
     return peak / 1e9
 
 
+def _one_skips(folder: Path, ranks: int) -> list[str]:
+    (folder / "large.yaml").write_text(ONE_SKIPS.replace("NODES", str(ranks // 8)))
+    return run_command(folder, folder / "large.yaml", ON_GLOO)
+
+
 def _sixty_four_ranks(folder: Path) -> Row:
-    (folder / "large.yaml").write_text(SIXTY_FOUR_RANKS)
-    command = run_command(folder, folder / "large.yaml")
+    command = _one_skips(folder, 64)
     results: list[dict[str, Any]] = []
     seconds, gigabytes = _median_seconds(lambda: results.extend(passing(command))), _peak_gigabytes(command)
     job = median(result["seconds"] for result in results)
@@ -126,17 +147,40 @@ def _sixty_four_ranks(folder: Path) -> Row:
     return Row(work, measured, "", "under 15 s and 4 GB", seconds < 15 and gigabytes < 4)
 
 
+def _own_cpu_seconds(folder: Path, ranks: int) -> tuple[float, float]:
+    """Of the command and its agents, and the wall time. Importing torch, launchers and ranks are the job's."""
+    site = Path(tempfile.mkdtemp(dir=folder))
+    (site / "sitecustomize.py").write_text(COUNT_AGENTS)
+    start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(site)}
+    with psutil.Popen(_one_skips(folder, ranks), env=environment, stdout=subprocess.DEVNULL) as harness:
+        os.waitid(os.P_PID, harness.pid, os.WEXITED | os.WNOWAIT)
+        used = harness.cpu_times()
+        if harness.wait():
+            raise RuntimeError(f"the wrong answer for {ranks} ranks")
+    agents = sum(map(float, (site / "seconds").read_text().split()))
+    return used.user + used.system + agents, time.perf_counter() - start
+
+
+def _many_ranks(folder: Path) -> Row:
+    (few, _), (many, seconds) = (_own_cpu_seconds(folder, ranks) for ranks in (64, 256))
+    measured = f"the right rank in {seconds:.0f} s, with {many:.1f} s of faultbox's own CPU: {many / few:.1f}x"
+    baseline = f"64 ranks: {few:.1f} s of CPU"
+    return Row("256 ranks on 32 nodes, one skipping", measured, baseline, "at most 4x the CPU", many <= 4 * few)
+
+
 def run() -> list[Row]:
     plain = _median_seconds(_plain_torchrun)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         return [
             _one_more(folder, "namespaces", plain, target=15),
+            _one_more(folder, "namespaces", plain, target=25, on_nccl=True),
             _one_more(folder, "docker", plain, target=4),
             _one_more(folder, "kubernetes", plain, target=1),
             _first_seven(folder, plain),
             _skip_to_verdict(folder),
             _sixty_four_ranks(folder),
+            _many_ranks(folder),
         ]
 
 
