@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from faultbox.bundle.records import Result
 from faultbox.model.findings import Finding
 from faultbox.model.kinds import kind_named
 from faultbox.reproduce.answer import Likeness, TriedScenario
+from faultbox.reproduce.reported_case import ReportedCase
 
 _SCRIPT = "the script that fails and its command; then give it to `faultbox reproduce --script`"
 _INPUTS = "the script's arguments, a sample of its data, and `pip freeze`"
@@ -34,8 +36,16 @@ def best_of(candidates: Sequence[TriedScenario]) -> TriedScenario:
     return min(candidates, key=lambda candidate: get_args(Likeness).index(candidate.match))
 
 
-def summary(cause: Finding, candidates: Sequence[TriedScenario]) -> str:
-    best, kind = best_of(candidates), cause.kind
+def summary(case: ReportedCase, candidates: Sequence[TriedScenario]) -> str:
+    best, kind = best_of(candidates), case.cause.kind
+    if all(candidate.result and candidate.result.verdict == "skip" for candidate in candidates):
+        return "No scenario for this report can run on this machine."
+    if not kind:
+        return "The report shows no failure to compare a run with."
+    if not case.has_a_log:
+        return f"The report tells of a hang, {'but the run had none' if best.match == 'none' else 'and the run hung'}."
+    if best.match == "cause" and case.shows_only_victims:
+        return f"The run gave the report's {kind}, with its key message."
     if best.match == "cause":
         return f"The same mechanism, {kind}, printed the report's key message."
     if best.match == "symptom" and len(candidates) == 1:
@@ -48,9 +58,13 @@ def summary(cause: Finding, candidates: Sequence[TriedScenario]) -> str:
         )
     if best.match == "illustration":
         return f"The run shows what {kind} does to a job and its launcher, and no more: {best.falls_short}."
-    if all(candidate.result and candidate.result.verdict == "skip" for candidate in candidates):
-        return "No scenario for this report can run on this machine."
     return f"No run gave the report's {kind}."
+
+
+def of_the_script(unaided: Result) -> str:
+    for cause in (finding for finding in unaided.findings if finding.role == "cause"):
+        return f"With no fault, the script failed of {cause.kind}: {cause.summary}"
+    return "With no fault, no failure was found in the script's run." if unaided.verdict in ("pass", "fail") else ""
 
 
 def cut_short(words: str, reproduced: bool) -> str:

@@ -1,9 +1,11 @@
 """A scenario in the making, in which each value remembers whether it was read or assumed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from faultbox.faults import Need, fault_types
+from faultbox.model.findings import Finding
 from faultbox.reproduce.clues import Clue
 from faultbox.reproduce.layout import read_at
 from faultbox.reproduce.reported_case import ReportedCase
@@ -50,6 +52,7 @@ class Draft:
         self.needs_cuda = False
         self.illustrates = ""  # Why it cannot be the report's mechanism, whatever it prints.
         self.own_script = ""  # The name of the user's, if that is the job.
+        self.found: Sequence[Finding] = ()  # The causes that the script showed with no fault, if they are expected.
         self.env: dict[str, Noted] = {}
 
     def inject(self, fault: str, **keys: Any) -> None:

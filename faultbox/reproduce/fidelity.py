@@ -66,11 +66,12 @@ def compare(draft: Draft, candidate: TriedScenario, result: Result) -> TriedScen
         reasons = [f"the run {outcome}: {problem}" for problem in result.problems]
         return replace(candidate, result=result, differences=reasons + candidate.differences)
     cause = draft.case.cause
-    alike = [found for found in result.findings if found.kind == cause.kind]
+    alike = [found for found in result.findings if draft.case.is_shown_by(found)]
     twin = min(alike, key=lambda found: len(_wrong_facts(draft, found)), default=None)
     if twin is None and cause.kind == "init-hang" and result.bundle:
         twin = _left_in_init(Bundle(Path(result.bundle)))
-    differences = [f"the run's evidence does not show {cause.kind}"] if twin is None else list(_unlike(draft, twin))
+    differences = list(_unlike(draft, twin)) if twin else []
+    differences += [f"the run's evidence does not show {cause.kind}"] if cause.kind and not twin else []
     differences += [f"the scenario fails: {problem}" for problem in result.problems]
     echo = _echo(cause, twin, result) if twin else None
     match, falls_short = _match(draft, twin, result, echo)
@@ -103,11 +104,12 @@ def _match(draft: Draft, twin: Finding | None, result: Result, echo: KeyLine | N
     if twin is None or _wrong_facts(draft, twin):
         return "none", ""
     has_other_causes = draft.own_script and twin.role == "cause"  # They are the script's own affair.
-    if not (draft.guesses or has_other_causes or (twin.role == "cause" and result.verdict == "pass")):
+    is_explained = draft.found and result.verdict == "pass"
+    if not (draft.guesses or has_other_causes or is_explained or (twin.role == "cause" and result.verdict == "pass")):
         return "none", ""
     if draft.illustrates and not draft.guesses:  # Whatever struck the culprit, its victims speak for themselves.
         return "illustration", draft.illustrates
-    if echo is None and twin.kind != "init-hang":  # That prints nothing.
+    if echo is None and draft.case.has_a_log and twin.kind != "init-hang":  # That prints nothing.
         return "illustration", "it does not print the report's key message"
     return "symptom" if draft.guesses else "cause", ""
 

@@ -4,17 +4,20 @@ import copy
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from faultbox.model.findings import Finding
+from faultbox.model.kinds import BETWEEN_RANKS, kind_named
 from faultbox.node.protocol import OPS, STEP
 from faultbox.plumbing.errors import InputError
 from faultbox.reproduce.draft import Draft, Noted, assumed
 from faultbox.reproduce.reported_case import ReportedCase
 
 _MAKES_ITS_OWN_JOB = ("script", "workload", "stubs")
+_HANG_SECONDS = 30  # torch would wait for ten minutes or more.
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,16 @@ class OwnScript:
         except ValueError as error:
             raise InputError(f"--args: {str(error).lower()}") from None
 
-    def unaided(self, case: ReportedCase, out: Path) -> Draft:
+    def unaided(self, case: ReportedCase, out: Path, found: Sequence[Finding] = ()) -> Draft:
+        """It expects what the report shows, unless a run has `found` the causes of that."""
         draft = Draft(case, "no-fault", f"{self.path.name} runs with the report's topology and settings, and no fault.")
-        draft.guesses = case.shows_only_victims
-        draft.expect(case.cause.kind)
+        draft.found, draft.guesses = found, case.shows_only_victims and not found
+        for cause in found:
+            draft.expect(cause.kind, ranks=cause.ranks if kind_named(cause.kind).nature in BETWEEN_RANKS else None)
+        if case.cause.kind and not found:
+            draft.expect(case.cause.kind)
+        if case.shows_only_victims and not case.has_a_log:
+            draft.job["timeout"] = assumed(_HANG_SECONDS, "the report tells of a hang")
         return self._put_into(draft, out)
 
     def with_faults(self, drafts: Iterable[Draft], out: Path, calls: Mapping[str, int] | None) -> list[Draft]:

@@ -1,7 +1,7 @@
 """Everything that is known of one report, for recipes to draw on."""
 
 from faultbox.model.findings import Finding
-from faultbox.model.kinds import WAITS, kind_named
+from faultbox.model.kinds import BETWEEN_RANKS, WAITS, kind_named
 from faultbox.node.protocol import OPS
 from faultbox.reproduce.answer import ReportFact
 from faultbox.reproduce.clues import Clue, Clues
@@ -10,15 +10,20 @@ from faultbox.reproduce.packages import requirement
 from faultbox.reproduce.report_text import Source
 from faultbox.reproduce.vetting import Vetting
 
+_TELLS_OF_A_HANG = r"(?i)\b(?:h[au]ng(?:s|ing)?|stuck|freez\w+|frozen?|deadlock\w*|never (?:returns|finishes|ends))\b"
+
 
 class Unreproducible(Exception):
     """No fault can cause what the report shows. The message says why."""
 
 
 class ReportedCase:
-    def __init__(self, source: Source, cause: Finding, *, installs: bool = False) -> None:
-        self.cause, self.installs = cause, installs
-        self.other_causes = [other for other in source.diagnosis.causes if other is not cause]
+    def __init__(self, source: Source, *, installs: bool = False) -> None:
+        """A report with no log may still tell of a hang. If it does not, its cause is of no kind."""
+        self.has_a_log, self.installs = bool(source.diagnosis.causes), installs
+        told = Finding(kind="collective-timeout" if any(source.find(_TELLS_OF_A_HANG)) else "")
+        cause, *self.other_causes = source.diagnosis.causes or [told]
+        self.cause = cause
         self.clues = Clues(source)
         self.privacy = Vetting(source)
         self.estimate = estimate(source, self.clues)
@@ -37,6 +42,11 @@ class ReportedCase:
     @property
     def shows_only_victims(self) -> bool:
         return kind_named(self.cause.kind).nature in (*WAITS, "lost a peer")
+
+    def is_shown_by(self, finding: Finding) -> bool:
+        if self.has_a_log or not self.cause.kind:
+            return finding.kind == self.cause.kind
+        return finding.role != "warning" and kind_named(finding.kind).nature in (*WAITS, *BETWEEN_RANKS)
 
     @property
     def _missing_from(self) -> str:

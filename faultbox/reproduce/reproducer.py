@@ -1,6 +1,6 @@
 """From a report to scenario files, and from their results to an answer. Nothing here runs a job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -36,28 +36,35 @@ class Reproducer:
         self._drafts: list[Draft] = []
         diagnosis, self.private = source.diagnosis, source.private
         self.untried = Reproduction(findings=diagnosis.findings, problems=diagnosis.problems)
-        if not diagnosis.causes:
+        if not (diagnosis.causes or script):
             self.untried.summary = _NO_FAILURE[diagnosis.status]
             return
-        case = self._case = ReportedCase(source, diagnosis.causes[0], installs=install)
+        case = self._case = ReportedCase(source, installs=install)
         self.untried.read, self.untried.guess = case.readings(), case.cause.confidence == "low"
         self.untried.requirements = case.requirements if install else []
         self.untried.summary = conclusion.with_doubt("Nothing was run.", case.cause)
         try:
-            self._recipes = drafts_for(case)
+            self._recipes = drafts_for(case) if case.has_a_log else []
         except Unreproducible as error:
             if script is None:
                 words = f"No fault can cause this {case.cause.kind}: {error}."
                 self.untried.summary = conclusion.with_doubt(words, case.cause)
                 self.untried.ask = conclusion.to_ask(case.cause)
-        self.choose(calls=None)
+        own = [script.unaided(case, out), *script.with_faults(self._recipes, out, None)] if script else []
+        self._choose(own or self._recipes)
 
-    def choose(self, calls: Mapping[str, int] | None, *, with_faults: bool = True) -> None:
-        """The user's script comes first with no fault. `calls` are those that it was seen to make."""
-        self._drafts = self._recipes
-        if self._script:
-            faulty = self._script.with_faults(self._recipes, self._out, calls) if with_faults else []
-            self._drafts = [self._script.unaided(self._case, self._out), *faulty]
+    def learn_from(self, script: OwnScript, unaided: Result) -> bool:
+        """Choose again, by what the script did with no fault. True if its scenario now expects something else."""
+        case, causes = self._case, [one for one in unaided.findings if one.role == "cause"]
+        shows_it = any(map(case.is_shown_by, unaided.findings)) or not case.cause.kind
+        tells_more = shows_it and unaided.verdict == "fail" and (case.shows_only_victims or not case.has_a_log)
+        ended_well = unaided.verdict == "fail" and not causes
+        faulty = script.with_faults(self._recipes, self._out, _made_by_every_rank(unaided)) if ended_well else []
+        self._choose([script.unaided(case, self._out, causes if tells_more else ()), *faulty])
+        return bool(self._drafts[0].found)
+
+    def _choose(self, drafts: list[Draft]) -> None:
+        self._drafts = drafts
         self.untried.candidates = [
             TriedScenario(
                 scenario=str(self._out / f"{draft.name}.yaml"),
@@ -90,13 +97,19 @@ class Reproducer:
         """`results` are those of the scenarios that `write` returned, in that order."""
         candidates = [self.judge(index, result) for index, result in enumerate(results)]
         match, cause = conclusion.best_of(candidates).match, self._case.cause
+        summary = conclusion.summary(self._case, candidates)
+        summary += f" {conclusion.of_the_script(results[0])}".rstrip() if self._script else ""
+        is_settled = match == "cause" and not self.untried.guess
         return replace(
             self.untried,
             reproduced=match in ("cause", "symptom"),
             match=match,
-            summary=conclusion.with_doubt(conclusion.summary(cause, candidates), cause),
-            ask=""
-            if match == "cause" and not self.untried.guess
-            else conclusion.to_ask(cause, has_script=bool(self._script)),
+            summary=conclusion.with_doubt(summary, cause),
+            ask="" if is_settled else conclusion.to_ask(cause, has_script=bool(self._script)),
             candidates=candidates,
         )
+
+
+def _made_by_every_rank(result: Result) -> dict[str, int]:
+    ranks = result.seen.values()
+    return {name: min(calls.get(name, 0) for calls in ranks) for some in ranks for name in some}

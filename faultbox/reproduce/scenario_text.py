@@ -43,7 +43,10 @@ def scenario_text(draft: Draft, backend: str, *, insist_on_nccl: bool) -> str:
     if case.requirements and not case.installs:
         lines.append(f"# With --install, the job would have `requirements: {_flow(case.requirements)}`.")
     lines += _block({key: value for key, value in scenario.items() if value})
-    lines += ["expect:", *(f"  - {_flow(expected)}" for expected in draft.expectations)]
+    lines += [
+        "expect:" if draft.expectations else "expect: []",
+        *(f"  - {_flow(expected)}" for expected in draft.expectations),
+    ]
     return "\n".join(lines) + "\n"
 
 

@@ -57,9 +57,8 @@ def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
         scenarios = plan.write(options.backend, insist_on_nccl=on_nccl)
         results: list[Result] = []
         if request.script:
-            results += suite.run(scenarios[:1], keeps_calls=True)
-            ended_well = results[0].verdict == "fail" and not any(one.role == "cause" for one in results[0].findings)
-            plan.choose(_made_by_every_rank(results[0]), with_faults=ended_well)
+            [unaided] = suite.run(scenarios[:1], keeps_calls=True)
+            results = [] if plan.learn_from(request.script, unaided) else [unaided]  # A changed scenario must pass too.
             scenarios = plan.write(options.backend, insist_on_nccl=on_nccl)
         results += suite.run(scenarios[len(results) :])
         reproduction = plan.conclude(results)
@@ -74,11 +73,6 @@ def reproduce(report: Path, options: Options, request: Request) -> Reproduction:
 
 def _is_skip(plan: object) -> bool:
     return isinstance(plan, Result) and plan.verdict == "skip"
-
-
-def _made_by_every_rank(result: Result) -> dict[str, int]:
-    ranks = result.seen.values()
-    return {name: min(calls.get(name, 0) for calls in ranks) for some in ranks for name in some}
 
 
 def _hand_over(

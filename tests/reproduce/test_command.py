@@ -199,3 +199,42 @@ def test_ctrl_c_before_any_run_has_ended_is_no_answer(tmp_path):
     code, out, _ = interrupted(tmp_path, signal.SIGINT, once="out/runs")
     assert (code, json.loads(out)["reproduced"]) == (130, False)
     assert "is not known" in json.loads(out)["summary"]
+
+
+JOINS = "import datetime, time, torch, torch.distributed as dist\ndist.init_process_group('gloo'{})\n"
+ONE_SLEEPS = "dist.barrier() if dist.get_rank() else time.sleep(1000)\n"
+TIMED_OUT = "RuntimeError: [gloo/transport/tcp/unbound_buffer.cc:78] Timed out waiting 3000ms for recv operation"
+
+
+@pytest.mark.job
+@pytest.mark.parametrize(
+    ("report", "timeout"),
+    [
+        (f"{TIMED_OUT} to complete\n", ", timeout=datetime.timedelta(seconds=3)"),
+        pytest.param("It hangs forever, and prints nothing.\n", "", marks=pytest.mark.slow),
+    ],
+    ids=["a timeout", "no log"],
+)
+def test_a_script_that_hangs_by_itself_gets_a_scenario_that_expects_why(reproduce, tmp_path, report, timeout):
+    (tmp_path / "train.py").write_text(JOINS.format(timeout) + ONE_SLEEPS)
+    outcome = reproduce(report, "--script=train.py", "--no-shrink", "--format=json")
+    assert (outcome.code, outcome.json["match"]) == (0, "cause")
+    assert "the script failed of rank-stalled: Rank 0" in outcome.json["summary"]
+    assert [one["result"]["verdict"] for one in outcome.json["candidates"]] == ["pass"]
+    written = yaml.safe_load((tmp_path / "out/no-fault.yaml").read_text())
+    assert written["expect"] == [{"kind": "rank-stalled", "ranks": [0]}]
+
+
+@pytest.mark.job
+@pytest.mark.parametrize(
+    ("report", "ending", "words"),
+    [
+        ("It hangs.", "import absent_module", "the run had none. With no fault, the script failed of missing-module"),
+        ("It is broken.", "dist.barrier()", "no failure was found in the script's run"),
+    ],
+)
+def test_a_report_with_no_log_is_not_reproduced_by_another_ending(reproduce, tmp_path, report, ending, words):
+    (tmp_path / "train.py").write_text(JOINS.format("") + ending)
+    outcome = reproduce(report, "--script=train.py", "--format=json")
+    assert (outcome.code, outcome.json["match"]) == (1, "none")
+    assert words in outcome.json["summary"]
