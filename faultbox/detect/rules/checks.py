@@ -16,8 +16,11 @@ from faultbox.detect.timelines.writers import Writer
 from faultbox.model.evidence import NODE_FILE
 from faultbox.model.findings import Diagnosis
 from faultbox.plumbing.errors import InputError
+from faultbox.plumbing.forked import forked_map
+from faultbox.plumbing.grouping import grouped
 
 _LOG_SUFFIXES = (*LOG_SUFFIXES, ".zip")
+_CASES_FOR_A_PROCESS = 8
 
 
 class ExampleOutcome(NamedTuple):
@@ -46,16 +49,18 @@ def run_examples(rule: Rule, rules: RuleSet) -> Iterator[ExampleOutcome]:
 
 def coverage(paths: Sequence[Path], rules: RuleSet) -> list[Coverage]:
     """Turn each rule off in turn, and see which results change."""
-    changed: dict[str, list[str]] = {rule_id: [] for rule_id in rules.ids}
-    for case in (case for path in paths for case in _cases(path)):
+
+    def needed_by(case: Path) -> set[str]:
         evidence = read_evidence([case], rules)
         found = {one.finding.rule for job in evidence.jobs for launch in job for one in launch.failures}
-        before = _result(conclude(evidence, rules))
-        for rule_id in changed.keys() & found:  # A rule that found nothing cannot have mattered.
-            if _result(diagnose([case], rules.without(rule_id))) != before:
-                changed[rule_id].append(case.as_posix())
+        before = _result(conclude(evidence, rules))  # A rule that found nothing cannot have mattered.
+        return {one for one in found.intersection(rules.ids) if _result(diagnose([case], rules.without(one))) != before}
+
+    cases = [case for path in paths for case in _cases(path)]
+    needs = zip(cases, forked_map(needed_by, cases, _CASES_FOR_A_PROCESS), strict=True)
+    changed = grouped((rule_id, case.as_posix()) for case, needed in needs for rule_id in needed)
     examples = {rule.spec.id: _examples_that_need(rule.spec, rules) for rule in rules}
-    return [Coverage(rule_id, cases, examples.get(rule_id, 0)) for rule_id, cases in changed.items()]
+    return [Coverage(rule_id, changed.get(rule_id, []), examples.get(rule_id, 0)) for rule_id in rules.ids]
 
 
 def _matching(rule: Rule) -> list[Example]:

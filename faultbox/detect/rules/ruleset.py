@@ -1,6 +1,7 @@
 """Load the built-in rules and the user's."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -62,7 +63,8 @@ class RuleSet:
     def worth_trying(self, letters: str) -> Iterable[tuple[LoadedRule, list[Pattern]]]:
         """The patterns that have a keyword in the text with these `letters_of`, by rule."""
         found = [self._found_by[number] for number in self._finder.Match(letters) or ()]
-        return grouped(self._patterns[index] for index in sorted(set().union(*found))).items()
+        patterns = (self._patterns[index] for index in sorted(set().union(*found)))
+        return grouped((rule, pattern) for rule, pattern in patterns if rule.spec.id in self._by_id).items()
 
     def __iter__(self) -> Iterator[LoadedRule]:
         return iter(self._by_id.values())
@@ -73,7 +75,10 @@ class RuleSet:
         return self._by_id[rule_id]
 
     def without(self, rule_id: str) -> "RuleSet":
-        return RuleSet((rule for rule in self if rule.spec.id != rule_id), {*self.disabled, rule_id})
+        fewer = copy(self)  # It shares the finder, which takes longer to build than a diagnosis does.
+        fewer._by_id = {id: rule for id, rule in self._by_id.items() if id != rule_id}
+        fewer.disabled |= {rule_id}
+        return fewer
 
 
 def _finder_of(keywords: Iterable[str]) -> re2.Set:
