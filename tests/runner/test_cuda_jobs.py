@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from faultbox.bundle.store import Bundle
 from faultbox.gpu.shared_memory import needed_mib
 from tests.conftest import ROOT
 from tests.helpers import log_of, not_passed
@@ -27,6 +28,16 @@ def test_an_ordinary_script_prints_the_cpus_losses(run, built_nccl, tmp_path, mo
     gpu, cpu = outcome.results["gpu"], outcome.results["cpu"]
     assert (gpu["collectives"], cpu["collectives"], len(losses(cpu))) == ("nccl", "gloo", 8)
     assert losses(gpu) == pytest.approx(losses(cpu), abs=1.1e-4)  # The last digit that is printed.
+
+
+def test_a_hang_in_ddps_first_call_is_ended_long_before_the_deadline(run, built_nccl, tmp_path):
+    scenario = {
+        "job": PLAIN | {"backend": "nccl", "ranks_per_node": 1, "deadline": 120},
+        "faults": [{"type": "duplicate-rank", "rank": 1, "same_as": 0}],
+        "expect": [{"kind": "duplicate-rank", "ranks": [1]}],
+    }
+    assert not_passed(run({"twice": scenario})) == {}
+    assert "no rank had made progress" in Bundle(tmp_path / "out/twice").read_record().ended_because
 
 
 MANY_GROUPS = """

@@ -33,7 +33,7 @@ def patch_on_import() -> None:
     hook_on_import("torch.autograd", "backward", BACKWARD, _backward)
     hook_on_import("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__", END_OF_DATA, habits.next_batch)
     hook_on_import(_DDP_MODULE, "DistributedDataParallel._ddp_init_helper", DDP, habits.wrapping_a_model)
-    hook_on_import(_DDP_MODULE, "_verify_param_shape_across_processes", DDP, _late)
+    hook_on_import(_DDP_MODULE, "_verify_param_shape_across_processes", DDP, _first_call_of_ddp)
     after_import("torch._dynamo", hide_from_dynamo)
 
 
@@ -76,11 +76,13 @@ def _collective(call: HookedCall) -> Any:
     return _wait_in(me, call)
 
 
-def _late(call: HookedCall) -> Any:
-    """DDP makes its first call from C++."""
-    if rank.current is not None:
-        come_late(rank.current, "call")
-    return call.run()
+def _first_call_of_ddp(call: HookedCall) -> Any:
+    """DDP makes its first call from C++. NCCL may connect only then, which leaves no record of a wait."""
+    me = rank.current
+    if me is None:
+        return call.run()
+    come_late(me, "call")
+    return _wait_in(me, call)
 
 
 def _step(call: HookedCall) -> Any:
