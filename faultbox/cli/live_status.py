@@ -87,9 +87,8 @@ def print_plans(suite: Suite, scenarios: Sequence[Scenario], output: Format) -> 
         return
     for scenario, plan in zip(scenarios, plans, strict=True):
         job = scenario.job
-        lines = [
-            f"job: {job.nodes} x {job.ranks_per_node} ranks of {job.script or job.command or job.workload or 'ddp'}"
-        ]
+        program = job.script or job.batch or job.command or job.workload or "ddp"
+        lines = [f"job: {job.nodes} x {job.ranks_per_node} ranks of {program}"]
         if plan["problems"]:
             lines += [f"will not run: {problem}" for problem in plan["problems"]]
         else:

@@ -35,7 +35,7 @@ def restarts_allowed(wanted: Recovery, job: Job) -> range:
     if not isinstance(bounds, Bounds):
         bounds = Bounds(at_least=bounds, at_most=bounds)
     fewest, possible = math.ceil(bounds.at_least or 0), job.most_restarts
-    if job.command is not None and not job.requeues:  # It has its own ways, and `restarts` shows how many.
+    if job.launches_itself and not job.requeues:  # It has its own ways, and `restarts` shows how many.
         possible = max(1, fewest)
     return range(fewest, int(possible if bounds.at_most is None else min(possible, bounds.at_most)) + 1)
 

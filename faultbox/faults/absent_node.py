@@ -1,5 +1,5 @@
 from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
-from faultbox.faults.base import need_peers, nodes_awaited
+from faultbox.faults.base import need_launch_on_each_node, need_peers, nodes_awaited
 from faultbox.model.job import Index, Job
 
 
@@ -12,6 +12,7 @@ class AbsentNode(Fault, tag="absent-node", kw_only=True, frozen=True):
 
     def check(self, job: Job) -> None:
         need_peers(self, job)
+        need_launch_on_each_node(self, job)
         super().check(job)
 
     def arrange(self, setup: Setup) -> None:

@@ -178,7 +178,7 @@ class MidRunFault(Fault, kw_only=True, frozen=True):
         return brisk if self.hangs_peers and not self.lasts else None
 
     def check_attempt(self, job: Job) -> None:
-        if (self.attempt or 0) > job.most_restarts and job.command is None and job.min_nodes is None:
+        if (self.attempt or 0) > job.most_restarts and not job.launches_itself and job.min_nodes is None:
             raise Invalid("attempt", f"attempts count from 0, so this one needs `max_restarts: {self.attempt}`")
 
     def check(self, job: Job) -> None:
@@ -378,8 +378,14 @@ def need_peers(fault: Fault, job: Job) -> None:
 
 
 def need_torchrun(fault: Fault, job: Job) -> None:
-    if job.command is not None:
+    if job.launches_itself:
         raise Invalid("type", f"{fault.type()} needs the torchrun that faultbox starts; use job.script")
+
+
+def need_launch_on_each_node(fault: Fault, job: Job) -> None:
+    if job.batch is not None:
+        reason = "changes what faultbox starts on each node, and a batch script does that itself"
+        raise Invalid("type", f"{fault.type()} {reason}; use job.script or job.command")
 
 
 def reaches(stage: Stage, source: int, target: int, address: str, port: int = 0) -> bool:

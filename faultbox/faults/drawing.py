@@ -116,6 +116,7 @@ class Dice:
 
     def require_launch_by(self, variable: str | None = None) -> None:
         """By faultbox's torchrun, or by a command that names this variable."""
+        require(self.job.batch is None, "a batch script sets up its nodes in its own way")
         command = self.job.command
         heeds = f"does not name ${variable}" if variable else "may set up its ranks in its own way"
         require(command is None or (variable and variable in str(command)), f"the job's command {heeds}")

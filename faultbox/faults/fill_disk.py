@@ -4,6 +4,7 @@ from msgspec import Meta
 
 from faultbox.faults import Dice, Keys, Need, NotFired, Setup, Stage, require
 from faultbox.faults.base import NodeFault
+from faultbox.model.job import Invalid, Job
 
 
 class FillDisk(NodeFault, tag="fill-disk", kw_only=True, frozen=True):
@@ -23,6 +24,11 @@ class FillDisk(NodeFault, tag="fill-disk", kw_only=True, frozen=True):
     def waits_for_a_moment(self) -> bool:
         return (self.step, self.op, self.during) != (None, None, None)
 
+    def check(self, job: Job) -> None:
+        super().check(job)
+        if job.batch is not None and job.nodes > 1:
+            raise Invalid("type", f"{self.type()} fills one node's own disk, and a batch job's nodes share theirs")
+
     def arrange(self, setup: Setup) -> None:
         super().arrange(setup)
         setup.nodes[self.node].disk_mib = self.size_mib
@@ -38,6 +44,7 @@ class FillDisk(NodeFault, tag="fill-disk", kw_only=True, frozen=True):
     @classmethod
     def draw(cls, dice: Dice) -> Keys:
         job = dice.job
+        require(job.batch is None or job.nodes == 1, "the nodes of a batch job share their working folder")
         if job.is_users_own:  # Nothing shows when it saves.
             require(not job.shared, "the job may save only to its `shared` folders, which stay as they are")
             return {"node": job.node_of(dice.saver())}

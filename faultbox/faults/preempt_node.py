@@ -23,10 +23,9 @@ class PreemptNode(NodeFault, tag="preempt-node", kw_only=True, frozen=True):
     finding = "interrupted"
 
     def inject(self, stage: Stage) -> str:
-        launcher = stage.call(self.node, "launcher_pid")
-        if launcher is None:
+        if stage.call(self.node, "launcher_pid") is None:
             raise NotFired(f"the launcher of node {self.node} had ended already")
-        stage.call(self.node, "send_signal", pid=launcher, number=int(signal.SIGTERM))
+        stage.call(self.node, "signal_launcher", number=int(signal.SIGTERM))
         if not await_shutdown(stage, self.node):
             raise NotFired(f"the launcher of node {self.node} outlived SIGTERM")
         return f"the launcher of node {self.node} ended on SIGTERM at {self.moment}"

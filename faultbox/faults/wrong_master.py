@@ -1,7 +1,7 @@
 from typing import Literal
 
 from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
-from faultbox.faults.base import need_peers, reaches
+from faultbox.faults.base import need_launch_on_each_node, need_peers, reaches
 from faultbox.model.job import Index, Invalid, Job
 
 
@@ -16,6 +16,7 @@ class WrongMaster(Fault, tag="wrong-master", kw_only=True, frozen=True):
 
     def check(self, job: Job) -> None:
         need_peers(self, job)
+        need_launch_on_each_node(self, job)
         super().check(job)
         if self.node == 0 and self.to == "itself":
             raise Invalid("node", "node 0 is the master, so its own address is the right one")

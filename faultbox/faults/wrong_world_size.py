@@ -3,7 +3,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
-from faultbox.faults.base import nodes_awaited
+from faultbox.faults.base import need_launch_on_each_node, nodes_awaited
+from faultbox.model.job import Job
 
 
 class WrongWorldSize(Fault, tag="wrong-world-size", kw_only=True, frozen=True):
@@ -12,6 +13,9 @@ class WrongWorldSize(Fault, tag="wrong-world-size", kw_only=True, frozen=True):
     extra_nodes: Annotated[int, Meta(ge=1, le=1024)] = 1
 
     finding = "missing-ranks"
+
+    def check(self, job: Job) -> None:
+        need_launch_on_each_node(self, job)
 
     def arrange(self, setup: Setup) -> None:
         for node in setup.nodes:

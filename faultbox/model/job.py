@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 MAX_NODES = 128
 MAX_RANKS = 1024
+MAX_GPUS = 64  # On a node.
 DEFAULT_MASTER_PORT = 29500
 CLUSTER, ISOLATED, BLACKHOLE = "cluster", "isolated", "blackhole"
 DEAD_ENDS = (ISOLATED, BLACKHOLE)  # These join no two nodes.
@@ -46,7 +47,7 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     nodes: Count = 1
     min_nodes: Count | None = None
     ranks_per_node: Count = 2
-    gpus_per_node: Annotated[int, Meta(ge=0, le=64)] | None = None
+    gpus_per_node: Annotated[int, Meta(ge=0, le=MAX_GPUS)] | None = None
     gpu_memory_mib: Annotated[int, Meta(ge=16, le=1 << 20)] | None = None
     nics: dict[NicName, str] = field(default_factory=lambda: {"eth0": CLUSTER})
     interface: NicName | None = None
@@ -61,6 +62,7 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     shared: list[str] = []
     args: list[Scalar] | str = []
     command: list[Scalar] | str | None = None
+    batch: str | None = None
     env: dict[VariableName, Scalar] = {}
     per_node: dict[int, NodeSettings] = {}
     image: str | None = None
@@ -80,7 +82,12 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
 
     @property
     def is_users_own(self) -> bool:
-        return self.script is not None or self.command is not None
+        return self.script is not None or self.launches_itself
+
+    @property
+    def launches_itself(self) -> bool:
+        """It is not started by the torchrun that faultbox starts."""
+        return self.command is not None or self.batch is not None
 
     @property
     def most_restarts(self) -> int:
@@ -115,11 +122,11 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
             raise Invalid("nodes", f"{self.nodes:,} nodes are more than the limit of {MAX_NODES}")
         if self.world_size > MAX_RANKS:
             raise Invalid("ranks_per_node", f"{self.world_size:,} ranks are more than the limit of {MAX_RANKS:,}")
-        programs = [key for key in ("workload", "script", "command") if getattr(self, key) is not None]
+        programs = [key for key in ("workload", "script", "command", "batch") if getattr(self, key) is not None]
         if len(programs) > 1:
-            raise Invalid(programs[1], f"give one of workload, script and command, not {' and '.join(programs)}")
-        if self.command is not None:
-            self._check_command()
+            raise Invalid(programs[1], f"give one of workload, script, command and batch, not {' and '.join(programs)}")
+        if self.launches_itself:
+            self._check_own_launcher()
         if self.requirements and self.image is not None:
             raise Invalid("requirements", "give an image or requirements, not both; install them in the image")
         if self.min_nodes is not None and (self.rendezvous != "c10d" or self.min_nodes > self.nodes):
@@ -140,12 +147,13 @@ class Job(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
             if len(shared) != len(set(shared)):
                 raise Invalid(key, "a node has at most one NIC on each shared network")
 
-    def _check_command(self) -> None:
-        if not self.command:
+    def _check_own_launcher(self) -> None:
+        if not self.command and self.batch is None:
             raise Invalid("command", "the command is empty")
         for key, default in (("args", []), ("rendezvous", "static"), ("max_restarts", 0)):
-            if getattr(self, key) != default:
-                raise Invalid(key, f"{key} is for the torchrun that faultbox starts; put it in the command itself")
+            if getattr(self, key) != default and not (key == "args" and self.batch):
+                own = "batch script" if self.batch else "command"
+                raise Invalid(key, f"{key} is for the torchrun that faultbox starts; put it in the {own} itself")
 
     def check_node(self, node: int, key: str | tuple[str | int, ...] = "node") -> None:
         if not 0 <= node < self.nodes:

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import links, linux, messages, warm
 from .actions import Actions
+from .batch.service import BatchService
 from .collect import inventory, observe, ras_client
 from .collect.activity import Activity, Helpers
 from .collect.members import HookedProcess, HookedProcesses, process_state
@@ -45,6 +46,7 @@ class Agent:
             **by_name(self.prepare, self.launch, self.close_evidence, self.told, self.launcher_pid),
             **by_name(self.hide_system_headers, self.toolchain.failed_compilations, lasting_state),
             **by_name(self.launch_beside, self.exit_code_beside, self.kill_job, self.ask_job_to_end),
+            **by_name(self.signal_launcher),
         }
         self.pauses = PauseNotes(self.members)
         self.own_network = False
@@ -59,6 +61,7 @@ class Agent:
         self.awaited_port: int | None = None
         self.launchers_sockets: set[str] = set()
         self.calls: list[messages.NodeMessage] = []
+        self.batch: BatchService | None = None
 
     def run(self) -> None:
         linux.adopt_orphans()
@@ -94,6 +97,10 @@ class Agent:
             for member in self.members.all:
                 if member.pid == call.pid and member.connected:
                     member.channel.send(call)
+        elif isinstance(call, messages.Relayed) and self.batch is not None:
+            if isinstance(call.message, messages.StartTasks):
+                self.pauses.finish_asking()  # As before any fork.
+            self.batch.receive(call)
         elif isinstance(call, messages.Goodbye):
             raise EOFError
 
@@ -102,6 +109,8 @@ class Agent:
             is_torchrun = self.launcher_is_torchrun and self.launcher is not None and member.pid == self.launcher["pid"]
             self.members.send_plan(member, messages.HookPlan() if is_torchrun else self.plan)
         elif isinstance(message, messages.Enrolment) and member.record is not None:
+            if self.batch is not None:
+                self.batch.note_rank(member.pid)
             member.record["log"] = f"{member.stem}.log"
             member.channel.send(messages.Enrolled(self._output(member.record["log"]).path))
             self.channel.send(messages.RankStarted(member.pid, message.rank, member.record["attempt"]))
@@ -128,6 +137,8 @@ class Agent:
             code = linux.exit_code(status)
             self.members.poll(0)  # What it last said comes first.
             self.members.note_exit(pid, code)
+            if self.batch is not None:
+                self.batch.note_exit(pid, code)
             if pid in self.side_launchers:
                 self.side_launchers[pid] = code
             if self.launcher is not None and pid == self.launcher["pid"]:
@@ -148,6 +159,8 @@ class Agent:
         watched = {one.pid: one.activity for one in self.members.all if one.connected or one.activity.was_busy}
         if self.launcher_activity is not None:
             watched[self.launcher_activity.pid] = self.launcher_activity
+        for task in self.batch.running if self.batch else ():
+            watched.setdefault(task.pid, task.activity)
         # Sent even when empty: silence could also mean that this agent is getting no CPU.
         self.channel.send(messages.Heartbeat([pid for pid, activity in watched.items() if activity.busy()]))
         self.samples += 1
@@ -158,6 +171,10 @@ class Agent:
 
     def prepare(self, job: messages.Preparation) -> None:
         """Set the job's environment, and its working folder: the user's files, and room for new ones."""
+        if job.batch is not None:  # The variables of a real cluster's job, in which faultbox may be running.
+            for name in [name for name in os.environ if name.startswith(("SLURM", "SRUN_", "SBATCH_"))]:
+                del os.environ[name]
+            self.work = job.batch.work
         self.starts_in = place_of(self.work, next(iter(job.originals))) if job.originals else self.work
         temporary = make_tmpdir(os.path.join(self.folder, "tmp"))
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
@@ -167,9 +184,18 @@ class Agent:
         for name, data in job.files.items():
             with open(os.path.join(self.folder, name), "wb") as file:
                 file.write(data)
-        furnish(self.work, job.originals, views := Views(self.folder))
-        for name, folder in job.shared.items():
-            share(self.work, self.starts_in, name, folder)
+        views = Views(self.folder)
+        if job.batch is not None and job.batch.node:
+            views.repeat(job.batch.head_folder)
+        else:
+            furnish(self.work, job.originals, views)
+            for name, folder in job.shared.items():
+                share(self.work, self.starts_in, name, folder)
+        if job.batch is not None:
+            views.publish()
+            log = self._output("launcher.log")
+            self.batch = BatchService(self.channel, self.members, job.batch, log, self.starts_in)
+            self.batch.install(self.environment)
         self.plan.temporary = [os.path.realpath(folder) for folder in (self.work, temporary, *job.shared.values())]
         self.plan.overlays = [os.path.realpath(view) for view in views.overlays]
 
@@ -186,15 +212,28 @@ class Agent:
 
     def _signal_job(self, number: int) -> None:
         """The launcher first, so that it restarts nothing."""
-        launcher = self.launcher_pid()
+        launcher = self._running_launcher()
         family = [launcher, *linux.family(launcher)] if launcher else []
         for pid in dict.fromkeys([*family, *(member.pid for member in self.members.all if member.connected)]):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
+        if self.batch is not None:
+            self.batch.send_signal(number)
+
+    def signal_launcher(self, number: int) -> None:
+        """In a batch job, all that the node's tasks have started, as Slurm does."""
+        if self.batch is not None and self.batch.launcher is not None:
+            self.batch.launcher.send_signal(number)
+        elif launcher := self._running_launcher():
+            os.kill(launcher, number)
 
     def launch(self, order: messages.LaunchOrder) -> None:
         """Start the job: torchrun with these arguments, warm if it is given spare workers, or else any command."""
-        pid = self._start(order, self.environment, self._output("launcher.log").path)
+        environment = self.environment
+        if self.batch is not None and order.script is not None:
+            order.argv = [self.batch.spool(order.script), *order.argv]
+            environment = self.batch.script_environment()
+        pid = self._start(order, environment, self._output("launcher.log").path)
         self.launcher, self.launcher_activity = {"pid": pid}, Activity(pid)
         self.members.wake_at_exit(pid)
         self.launcher_is_torchrun, self.awaited_port = order.torchrun, order.awaited_port
@@ -223,12 +262,19 @@ class Agent:
             if order.torchrun and order.spares is not None:
                 warm.run_torchrun(order.argv, environment, order.spares)
             command = [sys.executable, "-m", "torch.distributed.run", *order.argv] if order.torchrun else order.argv
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and a shell would inherit that.
             os.execvpe(command[0], command, environment)
 
         self.pauses.finish_asking()  # A lock that its thread holds would stay locked in the child.
         return linux.fork(become_launcher)
 
     def launcher_pid(self) -> int | None:
+        """None once it has ended. In a batch job, it is a task that has started the node's ranks."""
+        if self.batch is not None and self.batch.launcher is not None:
+            return next((task.pid for task in self.batch.launcher.running), None)
+        return self._running_launcher()
+
+    def _running_launcher(self) -> int | None:
         return None if self.launcher is None or "exit_code" in self.launcher else int(self.launcher["pid"])
 
     def told(self) -> dict[str, Any]:
@@ -243,10 +289,9 @@ class Agent:
         for output in self.outputs.values():
             self.selector.unregister(output)
             output.forward()
-        launcher = self.launcher and {
-            **self.launcher,
-            "state": "exited" if "exit_code" in self.launcher else process_state(self.launcher["pid"]),
-        }
+        launcher = self.launcher or (self.batch.launcher_record() if self.batch else None)
+        if launcher is not None:
+            launcher = {**launcher, "state": "exited" if "exit_code" in launcher else process_state(launcher["pid"])}
         connections = self.pauses.connections() if self.own_network else []
         ranks, files = self.members.snapshot(py_spy)
         if (launcher or {}).get("exit_code") != 0 and (report := self.pauses.ras_report()):

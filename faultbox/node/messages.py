@@ -110,6 +110,22 @@ class HookPlan(NodeMessage):
     overlays: Sequence[str] = ()
 
 
+class BatchAllocation(NodeMessage):
+    """A batch job, as one of its nodes is told of it."""
+
+    job_id: int
+    node: int
+    hosts: list[str]
+    addresses: list[str]
+    cpus: list[int]
+    gpus: int  # On each node.
+    head_folder: str  # Node 0's own.
+    work: str  # Node 0's working folder, which all nodes use, as they would a cluster's file system.
+    command: str  # The script's path.
+    variables: dict[str, str]  # For the script.
+    shell: str = ""  # The agent fills it in.
+
+
 class Preparation(NodeMessage):
     variables: dict[str, str | None]  # None unsets.
     plan: HookPlan
@@ -118,6 +134,7 @@ class Preparation(NodeMessage):
     shared: dict[str, str]  # By its name in the working folder, where each shared folder lies.
     own_network: bool
     sample_seconds: float  # Between heartbeats.
+    batch: BatchAllocation | None = None
 
 
 class LaunchOrder(NodeMessage):
@@ -125,6 +142,7 @@ class LaunchOrder(NodeMessage):
     torchrun: bool = False  # `argv` holds only its arguments.
     spares: int | None = None  # Workers to fork beforehand. None starts it cold.
     awaited_port: int | None = None
+    script: bytes | None = None  # A batch script. `argv` holds only its arguments.
 
 
 class GateOpened(NodeMessage):
@@ -237,6 +255,59 @@ class VariableSetEarly(NodeMessage):
 
 
 OF_A_PROCESS = (RankProgressed, RankAtGate, RankExited, EffectReported, VariableSetEarly)
+
+# Between a batch job's `srun` or `ssh` and the nodes on which it has tasks.
+
+
+class Relayed(NodeMessage):
+    """The harness passes it on to `node`."""
+
+    node: int
+    message: NodeMessage
+    origin: int = 0  # The command's own node, whose agent fills in these two.
+    caller: int = 0
+
+
+class StartTasks(NodeMessage):
+    argv: list[str]
+    tasks: Mapping[str, Mapping[str, str]] = _NONE  # Each one's own variables, by its number.
+    variables: Mapping[str, str | None] = _NONE  # Changes to the node's environment.
+    gpus: Mapping[str, list[int]] = _NONE  # For each task that sees only some.
+    folder: str | None = None
+    limits: Sequence[tuple[int, int]] = ()  # Soft ones, by resource.
+    relayed: Sequence[int] = ()  # The streams that go to the command, and not to the node's log.
+    also_logged: Sequence[int] = ()
+    is_step: bool = False  # Nothing of it outlives its tasks, or its `srun`.
+
+
+class TaskInput(NodeMessage):
+    data: bytes  # Empty at its end.
+
+
+class SignalTasks(NodeMessage):
+    number: int
+
+
+class CallerGone(NodeMessage):
+    pass
+
+
+class TaskOutput(NodeMessage):
+    task: int
+    stream: int
+    data: bytes  # Empty at its end, which may come after the task's own.
+
+
+class TaskEnded(NodeMessage):
+    task: int
+    code: int
+
+
+class CommandRefused(NodeMessage):
+    """For the harness itself, which ends the run."""
+
+    reason: str
+
 
 # Between the processes of a node.
 

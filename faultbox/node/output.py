@@ -31,4 +31,7 @@ class Output:
 
     def forward(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            send_file(self.channel, self.name, clean_output(os.read(self._fd, 1 << 20)))
+            self.add(os.read(self._fd, 1 << 20))
+
+    def add(self, data: bytes) -> None:
+        send_file(self.channel, self.name, clean_output(data))

@@ -13,6 +13,7 @@ M = TypeVar("M", bound=NodeMessage)
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
 AGENT_VARIABLE = "FAULTBOX_AGENT"  # The name of the abstract socket on which a node's agent listens.
+BATCH_SOCKET = "\0faultbox-batch"  # For `srun` and `ssh`. A name that is abstract belongs to the node's own network.
 
 # The `torch.distributed` functions that hooks count, and the two other points at which a rank can be held.
 OPS = (

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import tempfile
 from functools import cached_property
 
 from . import linux
 
+_LIST = "views.json"
 _LOCKED_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC  # A remount in a user namespace may not drop these.
 
 
@@ -18,6 +20,7 @@ class Views:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.overlays: list[str] = []  # The views that can be written to.
+        self._originals: dict[str, str] = {}  # Of each view that was mounted.
 
     def of(self, original: str) -> str | None:
         """None where nothing can be mounted."""
@@ -25,10 +28,26 @@ class Views:
             home = tempfile.mkdtemp(prefix="view-", dir=self._folder)
             with contextlib.suppress(OSError):
                 self.overlays.append(_overlay(original, home))
+                self._originals[self.overlays[-1]] = original
                 return self.overlays[-1]
             with contextlib.suppress(OSError):
-                return _read_only(original, home)
+                view = _read_only(original, home)
+                self._originals[view] = original
+                return view
         return original if os.statvfs(original).f_flag & os.ST_RDONLY else None
+
+    def publish(self) -> None:
+        """For the nodes that use this one's working folder, whose links lead into these views."""
+        with open(os.path.join(self._folder, _LIST), "w") as file:
+            json.dump(self._originals, file)
+
+    def repeat(self, folder: str) -> None:
+        """Have a view at each path that another node has published in its `folder`."""
+        with open(os.path.join(folder, _LIST)) as file:
+            for path, original in json.load(file).items():
+                if view := self.of(original):
+                    linux.mount(view, path, flags=linux.BIND | linux.RECURSIVE)
+                    self.overlays += [path] if view in self.overlays else []
 
     def lie_in(self, original: str) -> bool:
         """Such a folder cannot have an overlay."""

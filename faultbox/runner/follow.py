@@ -10,12 +10,23 @@ from faultbox.runner.restarts import Scheduler
 from faultbox.runner.stop_policy import StopPolicy
 
 _TICK = 0.02
+_REPORTS_LAG, _TO_FINISH = 1, 10  # Seconds.
 
 
 def await_master(live: LiveJob, deadline: float, stop: threading.Event) -> None:
     """Until the first node's launcher listens, or has ended, or has started ranks without that port."""
     while not (live.master_listens or live.launchers[0] is not None or live.ranks):
         if stop.is_set() or time.monotonic() > deadline:
+            return
+        live.follow(_TICK)
+
+
+def await_tasks(live: LiveJob) -> None:
+    """A batch script that runs `ssh ... &` for the other nodes may end a moment before their launchers do."""
+    ended_at = time.monotonic()
+    while live.ranks and any(agent.call("launcher_pid") for agent in live.agents):
+        is_training = live.vitals.progress_at > ended_at + _REPORTS_LAG  # Slurm would cut that short.
+        if is_training or time.monotonic() > ended_at + _TO_FINISH:
             return
         live.follow(_TICK)
 

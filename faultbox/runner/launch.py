@@ -1,7 +1,7 @@
 """What each node is told: its variables, its hooks' plan and its launcher's arguments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from faultbox.faults.base import in_mid_run
@@ -13,6 +13,7 @@ from faultbox.node.collect import ras_client
 from faultbox.node.messages import HookPlan, LaunchOrder, Preparation
 from faultbox.node.workspace import place_of
 from faultbox.runner import warmth
+from faultbox.runner.batch_allocation import allocation_for, new_job_id
 from faultbox.runner.hurry import Hurry
 from faultbox.runner.plan import Plan
 from faultbox.runtimes import Cluster
@@ -31,6 +32,7 @@ class Launch:
     hurry: Hurry  # The plan's, now that it is known whether the start is warm.
     own_network: bool
     ras_ports: Sequence[int] = ()  # One for each node, where they share a network with other jobs.
+    job_id: int = field(default_factory=new_job_id)  # Of a batch job, which keeps it when it is requeued.
 
     @property
     def _users_folders(self) -> list[Path]:
@@ -38,6 +40,12 @@ class Launch:
         if scenario.script is not None:
             return [scenario.folder, scenario.script.parent]
         return [scenario.folder] if scenario.job.is_users_own else []
+
+    @property
+    def launching_nodes(self) -> list[int]:
+        """A batch script is started once, and starts the rest itself."""
+        starting = [node for node, setup in enumerate(self.plan.setup.nodes) if setup.starts]
+        return starting if self.plan.scenario.batch is None else [0]
 
     def master_of(self, node: int) -> str:
         addresses = self.cluster.addresses
@@ -79,10 +87,13 @@ class Launch:
             own_network=self.own_network,
             sample_seconds=max(_SAMPLE_SECONDS, scenario.job.nodes / _HEARTBEATS_A_SECOND),
             originals={str(folder): self.cluster.locate(folder) for folder in self._users_folders},
+            batch=allocation_for(node, scenario, self.cluster, self.job_id),
         )
 
     def order(self, node: int) -> LaunchOrder:
-        job = self.plan.scenario.job
+        job, batch = self.plan.scenario.job, self.plan.scenario.batch
+        if batch is not None:
+            return LaunchOrder(job.arguments, script=batch.content)
         if job.command is not None:
             argv = ["/bin/sh", "-c", job.command] if isinstance(job.command, str) else list(map(as_text, job.command))
             return LaunchOrder(argv)

@@ -170,6 +170,10 @@ class LiveJob:
                 self._write_off(node)
             case messages.Goodbye(problem):
                 raise HarnessError(self.agents[node].describe_loss(problem))
+            case messages.Relayed(to):
+                self.agents[to].send(event)
+            case messages.CommandRefused(reason):
+                raise HarnessError(f"faultbox cannot run this batch script: {reason}")
             case messages.MasterListens():
                 self.master_listens = True
                 self.touch()

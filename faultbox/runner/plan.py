@@ -82,6 +82,10 @@ def _check_torch(interpreter: Interpreter, *, was_chosen: bool) -> None:
 
 def _needs_met_by(runtime: Runtime, setup: Setup) -> frozenset[Need]:
     job, needs = setup.job, set(setup.needs)
+    if job.batch is not None:
+        needs |= ISOLATION  # Also so that the script can reach no real cluster.
+        if Need.POD in runtime.offers:
+            raise Skip("a batch job's nodes share their working folder, and pods do not; use namespaces or docker")
     for index, node in enumerate(setup.nodes):
         interface = node.interface or job.interface or ""
         if job.nics_of(index).get(interface, CLUSTER) != CLUSTER:

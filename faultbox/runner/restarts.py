@@ -42,8 +42,8 @@ class Scheduler:
             self._tell_nodes("kill_job")
 
     def _tell_nodes(self, method: str, **arguments: int) -> None:
-        for node in self._live.launchers:
-            self._live.agents[node].call(method, **arguments)
+        for agent in self._live.agents:  # A batch job has processes on nodes where faultbox started none.
+            agent.call(method, **arguments)
 
 
 def let_rank_0_follow(live: LiveJob, held: LiveRank) -> None:

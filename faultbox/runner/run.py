@@ -16,7 +16,7 @@ from faultbox.node.protocol import INIT
 from faultbox.plumbing.errors import HarnessError, Interrupted, NodesLost, Skip
 from faultbox.runner import ports, warmth
 from faultbox.runner.closing import ClosedEvidence, close_evidence, logged_lines
-from faultbox.runner.follow import await_master, follow
+from faultbox.runner.follow import await_master, await_tasks, follow
 from faultbox.runner.gates import Gates
 from faultbox.runner.launch import Launch
 from faultbox.runner.live import LiveJob
@@ -90,6 +90,8 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
             gates = Gates(plan.setup, plan.scenario.faults, live, launch.hurry, stage.fire, stage.heal)
             policy = StopPolicy(plan.scenario.job, launch.hurry)
             record.ended_because = follow(live, gates, scheduler, policy, deadline, stop)
+            if plan.scenario.batch is not None and live.launchers[0] == 0:
+                await_tasks(live)
     except BaseException:
         with contextlib.suppress(HarnessError, OSError):  # Must not hide the error that brought us here.
             close_evidence(live, launch.cluster)
@@ -134,7 +136,7 @@ def _start(plan: Plan, launch: Launch, live: LiveJob, stage: JobStage, deadline:
     for fault in plan.scenario.faults:
         if not fault.waits_for_a_moment:
             stage.fire(fault)
-    for node in (node for node, setup in enumerate(plan.setup.nodes) if setup.starts):
+    for node in launch.launching_nodes:
         live.launch(node, order := launch.order(node))
         if order.awaited_port:  # A launcher that dials too early backs off for longer than a whole warm job takes.
             await_master(live, deadline, stop)

@@ -94,15 +94,13 @@ class StopPolicy:
                 return "a launcher had failed, and the rest of the job made no progress"
             return None
         failed = [rank for rank in seen.ranks if rank.exit_code]
-        may_restart = (
-            job.command is not None or job.requeues > 0 or any(rank.attempt < job.max_restarts for rank in failed)
-        )
+        may_restart = job.launches_itself or job.requeues > 0 or any(rank.attempt < job.max_restarts for rank in failed)
         if not seen.faults.has_fired and (may_restart or may_recover or not failed):
             return None
         if may_recover:
             return self._reason_to_give_up_on_recovery(seen)
         if failed:
-            is_ending_ranks = job.command is not None and any(rank.alive for rank in seen.ranks)
+            is_ending_ranks = job.launches_itself and any(rank.alive for rank in seen.ranks)
             is_over = seen.is_hung(_ENDING_RANKS if is_ending_ranks else _HANG if may_restart else _AFTER_RANK_FAILED)
             return "a rank had failed, and the rest of the job had gone quiet" if is_over else None
         return f"no rank had made progress for {seen.quiet:.0f} s" if seen.is_hung(self._patience(seen)) else None
@@ -123,7 +121,7 @@ class StopPolicy:
         if seen.faults.short_timeout and waiting and not any(rank.attempt for rank in alive):
             return seen.faults.short_timeout.seconds + _AFTER_RANK_FAILED
         if not alive:  # In the rendezvous; or a command that has not started its ranks, or has none.
-            return _HANG if self.job.command is None else _MAY_BE_HEALTHY if seen.faults.all_struck else math.inf
+            return _HANG if not self.job.launches_itself else _MAY_BE_HEALTHY if seen.faults.all_struck else math.inf
         if not (seen.faults.slowed or self.job.is_users_own):
             seconds = _BUILT_IN_HANG if seen.faults.all_struck else _HANG
         elif len(waiting) == len(alive) and not seen.faults.slowed:

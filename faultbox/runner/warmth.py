@@ -26,8 +26,8 @@ def read_at_import(preloaded: ServerReady) -> str:
 def reason_known_beforehand(scenario: Scenario, setup: Setup, interpreter: Interpreter) -> str | None:
     if torch_releases.is_too_old(str(interpreter.torch)):
         return f"torch {interpreter.torch} is older than the warm start knows"
-    if scenario.job.command is not None:
-        return "job.command starts its own interpreter"
+    if scenario.job.launches_itself:
+        return f"job.{'batch' if scenario.batch else 'command'} starts its own interpreter"
     if scenario.recovery is not None and scenario.faults:
         if scenario.recovery.downtime_seconds is not None and scenario.job.may_restart:
             return "`downtime_seconds` counts the time that processes take to end and to start"

@@ -10,6 +10,7 @@ from faultbox.faults import Fault
 from faultbox.model.expectation import Expectation
 from faultbox.model.job import Job
 from faultbox.model.recovery import Recovery
+from faultbox.scenario.batch_script import BatchScript
 
 VERSION = 1
 
@@ -39,11 +40,16 @@ class Scenario:
     expect: tuple[Expectation, ...]
     known_gap: str | None = None
     recovery: Recovery | None = None
+    batch: BatchScript | None = None
 
     @property
     def folder(self) -> Path:
-        return (self.path.resolve().parent / (self.job.folder or "")).resolve()
+        return folder_of(self.job, self.path)
 
     @property
     def script(self) -> Path | None:
         return None if self.job.script is None else (self.folder / self.job.script).resolve()
+
+
+def folder_of(job: Job, scenario_file: Path) -> Path:
+    return (scenario_file.resolve().parent / (job.folder or "")).resolve()

@@ -16,7 +16,8 @@ from faultbox.plumbing import yamlfile
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.plumbing.yamlfile import Document, Location
 from faultbox.scenario import matrix, workloads
-from faultbox.scenario.document import VERSION, Scenario, ScenarioFile
+from faultbox.scenario.batch_script import read_batch_script
+from faultbox.scenario.document import VERSION, Scenario, ScenarioFile, folder_of
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -89,16 +90,19 @@ def _located(document: Document, at: Location) -> Iterator[None]:
 
 def _scenario(document: Document, data: Any, name: str) -> Scenario:
     file = document.convert(data, ScenarioFile)
-    job = file.job or Job()
+    job, batch = file.job or Job(), None
     with _located(document, ("job",)):
-        job.check()
         _check_words(job)
+        if job.batch is not None:
+            batch = read_batch_script(folder_of(job, document.path) / job.batch)
+            job = batch.shape(job, given=data["job"])
+        job.check()
     faults = tuple(_fault(document, raw, ("faults", index), job) for index, raw in enumerate(file.faults or ()))
     if not job.is_users_own:
         _check_workload(document, job, faults)
     _check_expectations(document, file.expect, job)
     asked = tuple(file.expect), file.known_gap, file.recovery
-    scenario = Scenario(name, document.path, file.description.strip(), job, faults, *asked)
+    scenario = Scenario(name, document.path, file.description.strip(), job, faults, *asked, batch)
     if not scenario.folder.is_dir():
         raise document.error(("job", "folder"), f"no such folder: {scenario.folder}")
     if scenario.script is not None and not scenario.script.is_file():
@@ -116,7 +120,7 @@ def _check_workload(document: Document, job: Job, faults: Sequence[Fault]) -> No
 
 def _check_words(job: Job) -> None:
     """What will become a path, an argument or a variable must be able to."""
-    for key in ("script", "folder", "args", "command", "env", "per_node", "image"):
+    for key in ("script", "folder", "args", "command", "batch", "env", "per_node", "image"):
         if "\\x00" in repr(getattr(job, key)).replace("\\\\", ""):
             raise Invalid(key, f"{key} holds a NUL character")
     if isinstance(job.args, str):

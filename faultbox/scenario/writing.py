@@ -16,4 +16,7 @@ def as_yaml(scenario: Scenario) -> str:
     }
     data = {key: value for key, value in keys.items() if value} | {"expect": list(scenario.expect)}
     data |= {} if scenario.recovery is None else {"recovery": scenario.recovery}
-    return yaml.safe_dump(msgspec.to_builtins(data), sort_keys=False, allow_unicode=True, default_flow_style=None)
+    plain = msgspec.to_builtins(data)
+    if scenario.batch is not None:  # Even a default must be written, or the script's own size would take its place.
+        plain["job"] |= {"nodes": scenario.job.nodes, "ranks_per_node": scenario.job.ranks_per_node}
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -27,7 +27,8 @@ def _names(machines: Sequence[Machine]) -> str:
 
 
 def _never_started(job: JobLaunch, started: list[Machine]) -> Iterator[Failure]:
-    if started and (idle := [machine for machine in job.machines if machine not in started]):
+    counts_on_others = any(one.node.master_address or one.node.ranks for one in started)  # Unlike a mere script.
+    if counts_on_others and (idle := [machine for machine in job.machines if machine not in started]):
         summary = f"Nothing was started on {_names(idle)}, and the other nodes waited for it."
         evidence = [machine.quote("no launcher ran on this node", '"launcher"') for machine in idle]
         yield conclude("node-never-started", "high", summary, evidence, idle, job.members.values())
