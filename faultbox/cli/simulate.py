@@ -41,7 +41,9 @@ def _environment(gpus: int, memory_mib: int, collectives: str | None, python: st
     from faultbox.model.gpu_names import MOST_RANKS_ON_NCCL
     from faultbox.model.interface_names import INTERFACE_VARIABLE
     from faultbox.node import torch_releases
+    from faultbox.node.preloading import keeping_the_path
     from faultbox.runtimes import host
+    from faultbox.runtimes.path_keeper import path_keeper
 
     def tell(news: str) -> None:
         print(f"faultbox: {printable(news)}", file=sys.stderr, flush=True)
@@ -70,5 +72,6 @@ def _environment(gpus: int, memory_mib: int, collectives: str | None, python: st
     own.pop("CUDA_VISIBLE_DEVICES", None)  # It was about this machine's real ones.
     added = mode.startup_variables() | standin.node_variables(gpus, tempfile.gettempdir(), memory_mib)
     environment = host.with_variables(own, (added | (VARIABLES if built else {})).items())
+    environment = keeping_the_path(environment, path_keeper())
     # So that `torchrun` is found although its environment is not active.
     return environment | {"PATH": os.pathsep.join([*os.get_exec_path(), str(Path(python).parent)])}

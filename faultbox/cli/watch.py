@@ -74,6 +74,8 @@ def _report(outcome: "Watched", diagnosis: "Diagnosis | None", ending: str, expl
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     hang = f"made no progress for {outcome.idle_seconds:.0f} s, and " if outcome.idle_seconds else ""
     console.print(f"\nfaultbox: the job {hang}{ending}.", style="bold", soft_wrap=True)
+    if outcome.escape:
+        console.print(f"faultbox: {printable(outcome.escape)}. The evidence lacks its dump.", soft_wrap=True)
     if diagnosis and (diagnosis.findings or diagnosis.problems or explain):
         print_diagnosis(diagnosis, console, explain)
     console.print(f"faultbox: this node's evidence is in {printable(str(outcome.folder))}", soft_wrap=True)

@@ -48,13 +48,19 @@ class Process(Struct, kw_only=True):
 class Rank(Process, kw_only=True):
     """One life of one rank. File names are relative to the node's folder."""
 
-    rank: int
+    rank: int  # Its place in the job.
+    rank_in_group: int | None = None  # What it calls itself, if that differs: each replica group counts from 0.
     local_rank: int | None = None
     attempt: int = 0  # Counts the launcher's restarts.
     log: str | None = None
     dump: str | None = None  # A flight-recorder pickle.
     stack: str | None = None  # In faulthandler's format, the main thread first.
     env: dict[str, str] = {}  # Only the variables that steer torch, NCCL and Gloo.
+
+    @property
+    def replica_group(self) -> int:
+        """The place of that group's first rank. Most jobs are one group."""
+        return 0 if self.rank_in_group is None else self.rank - self.rank_in_group
 
 
 class Node(Struct, kw_only=True):

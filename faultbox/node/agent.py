@@ -22,6 +22,8 @@ from .container_state import lasting_state
 from .hooks.overwritten import put_back_what_was_cut
 from .lasting import remove_drafts
 from .output import Output, send_file
+from .places import place_of_rank
+from .preloading import PATH_KEEPER, keeping_the_path
 from .protocol import AGENT_VARIABLE, Channel, by_name, reply_to
 from .scratch import make_tmpdir
 from .toolchain import BrokenToolchain
@@ -112,8 +114,17 @@ class Agent:
             if self.batch is not None:
                 self.batch.note_rank(member.pid)
             member.record["log"] = f"{member.stem}.log"
-            member.channel.send(messages.Enrolled(self._output(member.record["log"]).path))
-            self.channel.send(messages.RankStarted(member.pid, message.rank, member.record["attempt"]))
+            log = self._output(member.record["log"])
+            inlets = log.inlets_for(member.channel.take_descriptors(), self.outputs.values())
+            member.channel.send_with(messages.Enrolled(), inlets)
+            for inlet in inlets:
+                os.close(inlet)
+            group = message.rank - message.rank_in_group
+            self.channel.send(messages.RankStarted(member.pid, message.rank, member.record["attempt"], group))
+        elif isinstance(message, messages.PlaceWanted):
+            taken = [other.place for other in self.members.all if other.connected and other.place is not None]
+            member.place = place_of_rank(message.rank, message.variables, self.plan.places, self.plan.job_size, taken)
+            member.channel.send(messages.PlaceGiven(member.place))
         elif isinstance(message, messages.OF_A_PROCESS):
             message.pid = member.pid  # A process in a pid namespace of its own knows itself by another.
             if isinstance(message, messages.RankProgressed) and member.has_moved:
@@ -164,8 +175,13 @@ class Agent:
         # Sent even when empty: silence could also mean that this agent is getting no CPU.
         self.channel.send(messages.Heartbeat([pid for pid, activity in watched.items() if activity.busy()]))
         self.samples += 1
-        if self.samples % _SAMPLES_FOR_HELPERS == 0 and (work := self.helpers.work_for(watched)).helped:
-            self.channel.send(messages.Helped(list(work.helped), work.is_compiling))
+        if self.samples % _SAMPLES_FOR_HELPERS == 0:
+            if (work := self.helpers.work_for(watched)).helped:
+                self.channel.send(messages.Helped(list(work.helped), work.is_compiling))
+            if not (self.launcher_is_torchrun or self.members.escapes.account):  # The ranks of our own cannot escape.
+                self.members.look_for_escapes(self.helpers.pids)
+                if self.members.escapes.account:
+                    self.channel.send(messages.HooksEscaped(self.members.escapes.account))
 
     # What the harness calls. The rest is in `Actions`.
 
@@ -179,11 +195,13 @@ class Agent:
         temporary = make_tmpdir(os.path.join(self.folder, "tmp"))
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
         merged = {**os.environ, "TMPDIR": temporary, "PATH": path, "PWD": self.starts_in, **job.variables}
-        self.environment = self.members.hooked({name: value for name, value in merged.items() if value is not None})
         self.plan, self.own_network, self.sample_seconds = job.plan, job.own_network, job.sample_seconds
         for name, data in job.files.items():
             with open(os.path.join(self.folder, name), "wb") as file:
                 file.write(data)
+        variables = {name: value for name, value in merged.items() if value is not None}
+        keeper = os.path.join(self.folder, PATH_KEEPER) if PATH_KEEPER in job.files else None
+        self.environment = keeping_the_path(self.members.hooked(variables), keeper)
         views = Views(self.folder)
         if job.batch is not None and job.batch.node:
             views.repeat(job.batch.head_folder)

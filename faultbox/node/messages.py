@@ -103,6 +103,9 @@ class HookPlan(NodeMessage):
     may_restart: bool = False  # Rank 0 then comes late to the store.
     observes_state: bool = False  # Report it at each optimizer step.
     report_seconds: float = 0.05  # Between a rank's looks at its own progress.
+    takes_output: bool = False  # The agent keeps a log for each rank.
+    places: Sequence[int] = ()  # This node's, in a job that may consist of replica groups.
+    job_size: int = 0
     all_stacks: bool = False  # Processes that are no ranks offer theirs too.
     folder: str = ""  # The agent fills in the rest.
     agent_pid: int = 0
@@ -203,6 +206,10 @@ class FileGrew(NodeMessage):
     sent_at: float  # By its node's monotonic clock.
 
 
+class HooksEscaped(NodeMessage):
+    account: str
+
+
 class Heartbeat(NodeMessage):
     busy: list[int]  # The pids of the hooked processes that compute.
 
@@ -224,6 +231,7 @@ class RankStarted(NodeMessage):
     pid: int
     rank: int
     attempt: int
+    replica_group: int = 0  # The place of that group's first rank.
 
 
 class RankProgressed(NodeMessage):
@@ -316,8 +324,20 @@ class ProcessHello(NodeMessage):
     pid: int
 
 
-class Enrolment(NodeMessage):
+class PlaceWanted(NodeMessage):
     rank: int
+    variables: dict[str, str]
+
+
+class PlaceGiven(NodeMessage):
+    place: int
+
+
+class Enrolment(NodeMessage):
+    """If the agent takes output, the rank's standard output and error go with it."""
+
+    rank: int
+    rank_in_group: int
     local_rank: int | None
     attempt: int
     env: dict[str, str]
@@ -325,7 +345,12 @@ class Enrolment(NodeMessage):
 
 
 class Enrolled(NodeMessage):
-    output: str | None = None  # Where the rank is to write from now on.
+    """With it go the two files that take their place."""
+
+
+class TorchDumpsTo(NodeMessage):
+    path: str
+    found: list[int] | None  # The version of a file that was there already.
 
 
 class ChildReaped(NodeMessage):

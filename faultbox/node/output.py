@@ -1,10 +1,13 @@
-"""Carry a process's output to the harness, which decides what to keep of it."""
+"""Carry a process's output to the harness, which decides what to keep of it, and to wherever the job had sent it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import select
+import threading
 import time
+from typing import Collection
 
 from .collect.traces import clean_output
 from .messages import FileGrew
@@ -35,3 +38,45 @@ class Output:
 
     def add(self, data: bytes) -> None:
         send_file(self.channel, self.name, clean_output(data))
+
+    def inlets_for(self, streams: list[int], logs: Collection[Output]) -> list[int]:
+        """What a rank is to write to in place of these streams, which are closed here. The caller closes the result.
+
+        Streams that lead to one place share an inlet, which keeps their lines in order.
+        """
+        inlets: list[int] = []
+        for stream in streams:
+            if inlets and os.path.sameopenfile(stream, streams[0]):
+                inlets.append(os.dup(inlets[0]))
+            elif any(os.path.sameopenfile(stream, log.fileno()) for log in logs):  # The job itself reads none of it.
+                inlets.append(os.open(self.path, os.O_WRONLY))
+            else:
+                source, inlet = os.pipe()
+                ends = source, os.open(self.path, os.O_WRONLY), os.dup(stream)
+                threading.Thread(target=_pass_on, args=ends, daemon=True).start()
+                inlets.append(inlet)
+        for stream in streams:
+            os.close(stream)
+        return inlets
+
+
+def _pass_on(source: int, log: int, target: int) -> None:
+    """A slow reader holds the rank up, and one that has gone breaks its pipe, as they would without faultbox."""
+    with contextlib.suppress(ConnectionError):
+        while data := clean_output(os.read(source, 1 << 20)):
+            _write_all(log, data)
+            _write_all(target, data)
+    for fd in (source, log, target):
+        os.close(fd)
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(fd, data) :]
+        except BlockingIOError:  # Whoever shares it has made it non-blocking.
+            select.select([], [fd], [])
+        except ConnectionError:
+            raise
+        except OSError:  # The job's own log is on a full disk. The evidence goes on.
+            return

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import array
+import contextlib
 import os
+import socket
 import threading
 from collections import deque
-from typing import Any, Callable, Mapping, TypedDict, TypeVar
+from typing import Any, Callable, Mapping, Sequence, TypedDict, TypeVar
 
 from .messages import MethodCall, MethodReply, NodeMessage, decode, encode
 
 M = TypeVar("M", bound=NodeMessage)
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
+STARTUP_FOLDER = os.path.join(PACKAGE_FOLDER, "startup")  # At the head of PYTHONPATH, it loads the hooks.
 AGENT_VARIABLE = "FAULTBOX_AGENT"  # The name of the abstract socket on which a node's agent listens.
 BATCH_SOCKET = "\0faultbox-batch"  # For `srun` and `ssh`. A name that is abstract belongs to the node's own network.
 
@@ -155,9 +159,12 @@ class Channel:
             self._read()
         return [self._received.popleft() for _ in range(len(self._received))]
 
+    def _read_some(self) -> bytes:
+        return os.read(self.read_fd, 1 << 16)
+
     def _read(self) -> None:
         try:
-            data = os.read(self.read_fd, 1 << 16)
+            data = self._read_some()
         except ConnectionError:
             data = b""
         if not data:
@@ -166,3 +173,27 @@ class Channel:
         if b"\n" in data:
             *lines, self._partial = self._partial.split(b"\n")
             self._received.extend(map(decode, lines))
+
+
+class SocketChannel(Channel):
+    """Between a hooked process and its agent. Open files can go with a message, and arrive no later than it."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__(connection.fileno())
+        self._connection = connection
+        self._descriptors = array.array("i")
+
+    def send_with(self, message: NodeMessage, descriptors: Sequence[int]) -> None:
+        data, rights = encode(message), (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))
+        with self._sending, contextlib.suppress(OSError):
+            self._connection.sendall(data[self._connection.sendmsg([data], [rights] if descriptors else []) :])
+
+    def take_descriptors(self) -> list[int]:
+        taken, self._descriptors = self._descriptors, array.array("i")
+        return list(taken)
+
+    def _read_some(self) -> bytes:
+        data, attached, _, _ = self._connection.recvmsg(1 << 16, socket.CMSG_SPACE(64), socket.MSG_CMSG_CLOEXEC)
+        for _, _, rights in attached:
+            self._descriptors.frombytes(rights)
+        return data

@@ -29,7 +29,7 @@ from .actions import Actions
 from .container_state import lasting_state
 from .describe import describe
 from .messages import MethodCall, NodeSurvey, decode, encode
-from .protocol import PACKAGE_FOLDER, Methods, by_name, reply_to
+from .protocol import STARTUP_FOLDER, Methods, by_name, reply_to
 
 # A script or a framework would take this step's layout, of one task, for the job's.
 _STEP_LAYOUT = re.compile(r"SLURM_(?!CONF|CLUSTER_NAME|JOB_ID)\w+|(PMIX?|OMPI)_\w+|(GLOO|NCCL)_SOCKET_IFNAME")
@@ -105,7 +105,7 @@ class Resident(Actions):
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:
         outer = set(filter(_STEP_LAYOUT.fullmatch, os.environ)) if self._has_outer_job else ()
         environment = {name: value for name, value in os.environ.items() if name not in outer}
-        for name, value in {**variables, "PYTHONPATH": f"{PACKAGE_FOLDER}/startup"}.items():
+        for name, value in {**variables, "PYTHONPATH": STARTUP_FOLDER}.items():
             joins = name in ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH") and environment.get(name)
             environment[name] = f"{value}:{environment[name]}" if joins else value
         return {**environment, "TMPDIR": self._home}

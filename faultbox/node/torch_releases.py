@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any, Callable, Mapping
+from typing import Any, Callable
 
 OLDEST = (2, 8)  # The first whose Gloo has a flight recorder, and whose kernels simulated GPUs can replace.
 NEWEST_TESTED = (2, 16)
@@ -66,14 +66,14 @@ def pythons_with_wheels(version: str) -> range | None:
     return range(oldest, newest + 1)
 
 
-def recorder_variables(version: str, environment: Mapping[str, str]) -> dict[str, str]:
+def recorder_variables(version: str) -> dict[str, str]:
     """What an older torch must be told to record its calls, in names that a newer one would complain of."""
-    variables = {}
-    if release(version) < _RECORDS_BY_DEFAULT:
-        variables["TORCH_NCCL_TRACE_BUFFER_SIZE"] = "2000"
-    if is_too_old(version) and "TORCH_FR_DUMP_TEMP_FILE" in environment:
-        variables["TORCH_NCCL_DEBUG_INFO_TEMP_FILE"] = environment["TORCH_FR_DUMP_TEMP_FILE"]
-    return variables
+    return {"TORCH_NCCL_TRACE_BUFFER_SIZE": "2000"} if release(version) < _RECORDS_BY_DEFAULT else {}
+
+
+def dump_variables(version: str) -> list[str]:
+    """Those that say where torch writes its dump. The first that is set counts."""
+    return [*([] if is_too_old(version) else ["TORCH_FR_DUMP_TEMP_FILE"]), "TORCH_NCCL_DEBUG_INFO_TEMP_FILE"]
 
 
 def watchdog_variables(version: str) -> dict[str, str]:

@@ -52,6 +52,7 @@ class Gates:
         self._in_mid_run = in_mid_run(faults)
         self._scale = hurry.gpus.waits.slowness
         self._fired: _Fired | None = None
+        self._struck_groups: set[int] = set()  # The other replica groups keep their timeouts.
         in_place = len(faults) - len(self._in_mid_run)
         self.state = FaultState(has_fired=in_place > 0, all_struck=in_place > 0 and not self._in_mid_run)
 
@@ -86,7 +87,8 @@ class Gates:
 
     def _release(self, processes: Sequence[LiveRank], timeout: float | None = None) -> None:
         for process in processes:
-            self._live.release(process, timeout)
+            is_spared = self._struck_groups and process.replica_group not in self._struck_groups
+            self._live.release(process, None if is_spared else timeout)
 
     def _nobody_else_is_coming(self, held: list[LiveRank]) -> bool:
         """No event tells that a rank waits for one that is held. So a rank that comes after all loses nothing by it."""
@@ -144,6 +146,7 @@ class Gates:
         timeout = max(filter(None, timeouts)) if may_shorten else None
         if point == FIRST_INIT and self._job.timeout:
             timeout = self._job.timeout
+        self._struck_groups |= {process.replica_group for process in held if process.rank in culprits}
         for fault in faults:
             self._fire(fault)
             self.state.has_fired = True

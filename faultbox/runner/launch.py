@@ -17,6 +17,7 @@ from faultbox.runner.batch_allocation import allocation_for, new_job_id
 from faultbox.runner.hurry import Hurry
 from faultbox.runner.plan import Plan
 from faultbox.runtimes import Cluster
+from faultbox.runtimes.path_keeper import path_keeper
 
 # A built-in workload's launch script is faultbox's to write, and this is how one for c10d avoids the stale store.
 _STORE_FOR_EACH_ATTEMPT = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
@@ -64,7 +65,9 @@ class Launch:
         points = [fault.point for fault in in_mid_run(scenario.faults)]
         if any(fault.spoils_values for fault in in_mid_run(scenario.faults)):
             points.append(protocol.BEFORE_LASTING_SAVE)
-        gpus = self._gpus_of(node)
+        gpus, job = self._gpus_of(node), scenario.job
+        keeper = path_keeper() if job.is_users_own else None
+        may_have_groups = job.launches_itself and job.min_nodes is None
         return Preparation(
             variables=self._variables(node),
             plan=HookPlan(
@@ -81,8 +84,11 @@ class Launch:
                 uses_gpus=self.plan.gpus.shows_gpus,
                 may_restart=scenario.job.may_restart or scenario.recovery is not None,
                 observes_state=scenario.recovery is not None,
+                takes_output=True,
+                places=list(job.ranks_of(node)) if may_have_groups else [],
+                job_size=job.world_size,
             ),
-            files=setup.files,
+            files=setup.files | ({keeper.name: keeper.read_bytes()} if keeper else {}),
             shared={name: f"{gpus.exchange}/shared{index}" for index, name in enumerate(scenario.job.shared)},
             own_network=self.own_network,
             sample_seconds=max(_SAMPLE_SECONDS, scenario.job.nodes / _HEARTBEATS_A_SECOND),

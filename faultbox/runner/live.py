@@ -63,6 +63,7 @@ class LiveJob:
         self.departed: set[int] = set()  # Nodes that a fault took out of an elastic job.
         self.may_be_lost: set[int] = set()  # Nodes that a fault has put at their platform's mercy.
         self.own_timeout: float | None = None  # If the job gives its process group one.
+        self.escape = ""  # The account of a process that ran torch without the hooks.
         self.master_listens = False
         self.held_seconds = 0.0  # For which restarted ranks waited for faultbox alone.
         self.vitals = Vitals(time.monotonic(), time.monotonic())
@@ -174,17 +175,19 @@ class LiveJob:
                 self.agents[to].send(event)
             case messages.CommandRefused(reason):
                 raise HarnessError(f"faultbox cannot run this batch script: {reason}")
+            case messages.HooksEscaped(account):
+                self.escape = self.escape or f"on node {node}, {account}"
             case messages.MasterListens():
                 self.master_listens = True
                 self.touch()
             case messages.LauncherExited(code):
                 self.launchers[node] = 0 if node in self.departed else code
                 self.touch()
-            case messages.RankStarted(pid, rank, attempt):
+            case messages.RankStarted(pid, rank, attempt, group):
                 if self._begins_an_attempt(rank):
                     self.ranks_in_attempt.append(set())
                 self.ranks_in_attempt[-1].add(rank)
-                self.touch(started := LiveRank(rank, node, pid, at, self.attempt, attempt=attempt))
+                self.touch(started := LiveRank(rank, node, pid, at, self.attempt, attempt=attempt, replica_group=group))
                 self.ranks[rank] = self._processes[node, pid] = started
             case _ if isinstance(event, messages.OF_A_PROCESS):
                 process = self._processes.get((node, event.pid))

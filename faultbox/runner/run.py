@@ -32,7 +32,7 @@ from faultbox.scenario.writing import as_yaml
 INTERRUPTED = "the run was interrupted"
 _WHAT_A_RANK_IS = (
     "a rank is a Python process that is given RANK and LOCAL_RANK or calls init_process_group, "
-    "and faultbox sees it only if the command keeps what PYTHONPATH holds"
+    "and faultbox sees it only if it keeps the job's environment and Python reads PYTHONPATH"
 )
 
 
@@ -105,7 +105,8 @@ def _carry_out(plan: Plan, launch: Launch, bundle: Bundle, words: Words, record:
         record.result.seen = _calls_made(stage)
         record.training = None if plan.scenario.recovery is None else training_seen(live, stage, started)
         record.hint = plan.gpus.hint_from(logged_lines(bundle.evidence), plan.scenario.job)
-        gave_up = plan.gpus.own_failure(logged_lines(bundle.evidence))
+        record.result.notes += [live.escape] if live.escape else []
+        gave_up = _ranks_escaped(plan, live) or plan.gpus.own_failure(logged_lines(bundle.evidence))
         record.harness_errors += [gave_up] if gave_up else stage.confirm_faults()
         record.faults_not_reached = stage.not_reached
     finally:
@@ -150,9 +151,16 @@ def _note_what_ran(plan: Plan, closed: ClosedEvidence, bundle: Bundle, result: R
         result.versions |= plan.gpus.versions_in(logged_lines(bundle.evidence))
 
 
+def _ranks_escaped(plan: Plan, live: LiveJob) -> str:
+    """Whatever else went wrong may follow from that."""
+    wanted = sum(node.starts for node in plan.setup.nodes) * plan.scenario.job.ranks_per_node
+    seen = f"faultbox saw {len(live.ranks)} of the job's {wanted} ranks: {live.escape}"
+    return seen if live.escape and len(live.ranks) < wanted else ""
+
+
 def _too_few_ranks(plan: Plan, closed: ClosedEvidence) -> str:
     job = plan.scenario.job
-    # Each replica group numbers its ranks from 0, so a number counts once on every node.
+    # Nodes that each take themselves for the first use the same numbers.
     started = sum(len({rank.rank for rank in node.ranks}) for node in closed.nodes)
     wanted = (job.min_nodes or job.nodes) * job.ranks_per_node
     if not closed.job_ended_well or started >= wanted:

@@ -27,6 +27,7 @@ _NO_PROGRESS_AFTER_FAILURE = 45  # Longer than torchrun gives a rank to obey SIG
 @dataclass(eq=False, kw_only=True)
 class RankState:
     attempt: int = 0
+    replica_group: int = 0  # The place of that group's first rank. Most jobs are one group.
     exit_code: int | None = None
     has_joined: bool = False  # It has reached `init_process_group`.
     waiting: bool = False  # In a collective, or in joining a group.
@@ -69,6 +70,14 @@ class Snapshot:
     def quiet(self) -> float:
         return self.now - self.vitals.active_at
 
+    @property
+    def has_an_unharmed_group(self) -> bool:
+        """One of several replica groups is at work, and none of its ranks has failed."""
+        harmed = {rank.replica_group for rank in self.ranks if rank.exit_code}
+        latest = [rank for rank in self.ranks if rank.alive] or self.ranks  # After them, their launcher has to end.
+        are_several = any(rank.replica_group for rank in self.ranks)
+        return are_several and any(rank.replica_group not in harmed for rank in latest)
+
     def is_hung(self, patience: float, if_active: float = math.inf) -> bool:
         return self.vitals.is_hung(self.now, patience, if_active)
 
@@ -86,6 +95,10 @@ class StopPolicy:
         is_starting_a_gpu = any(rank.alive and not rank.has_joined for rank in seen.ranks)
         if is_starting_a_gpu and (start := self.hurry.gpus.waits.start) and not seen.is_hung(start):
             return None
+        if seen.has_an_unharmed_group:  # It may go on alone, once its own timeouts have run out.
+            is_in_trouble = seen.faults.has_fired or any(seen.launchers.values())
+            is_over = is_in_trouble and seen.is_hung(_MAY_BE_HEALTHY + 2 * seen.longest_pause)
+            return f"no replica group had made progress for {seen.quiet:.0f} s" if is_over else None
         if any(seen.launchers.values()):
             is_starting = 0 < len(seen.ranks) < job.world_size
             if seen.is_hung(_AFTER_RANK_FAILED if is_starting else _AFTER_LAUNCHER_FAILED):

@@ -15,17 +15,16 @@ import psutil
 
 from faultbox.gpu.interpreter import Interpreter
 from faultbox.node import torch_releases
-from faultbox.node.protocol import PACKAGE_FOLDER
+from faultbox.node.protocol import PACKAGE_FOLDER, STARTUP_FOLDER
 from faultbox.plumbing import installing
 from faultbox.plumbing.errors import InputError
 from faultbox.runtimes.contract import Spec
 
-STARTUP_FOLDER = str(Path(PACKAGE_FOLDER, "startup"))
-
 # What would tell a job that it is part of whatever started faultbox, or point it at the host's own interfaces.
 _OUTER_JOB = re.compile(
     r"(LOCAL_|GROUP_|ROLE_|NODE_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|(TORCHELASTIC|PET|SLURM|PMIX?|OMPI)_\w+"
-    r"|(NCCL|GLOO)_SOCKET_IFNAME|FAULTBOX_(AGENT|RANK_TAKEN)|PYTEST_CURRENT_TEST"
+    r"|(NCCL|GLOO)_SOCKET_IFNAME|FAULTBOX_(AGENT|RANK_TAKEN|STARTUP)|PYTEST_CURRENT_TEST"
+    r"|TORCH_(FR_DUMP|NCCL_DEBUG_INFO)_TEMP_FILE"  # Jobs that run side by side would share the dumps.
 )
 _MIB_FOR_EACH_PROCESS = {True: 60, False: 600}  # Forked, or with an import of torch of its own.
 

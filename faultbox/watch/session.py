@@ -15,10 +15,12 @@ from faultbox.detect import RuleSet, telling_words
 from faultbox.node.collect.members import HookedProcess, HookedProcesses
 from faultbox.node.collect.observe import node_number
 from faultbox.node.messages import Enrolled, Enrolment, HookPlan, NodeMessage, ProcessHello, RankExited
+from faultbox.node.preloading import keeping_the_path
 from faultbox.node.scratch import make_scratch
 from faultbox.plumbing.errors import InputError
+from faultbox.runtimes.path_keeper import path_keeper
 from faultbox.watch.collector import Collector
-from faultbox.watch.command import STOP_SIGNALS, Command
+from faultbox.watch.command import STOP_SIGNALS, Command, job_processes
 from faultbox.watch.hang_detector import HangDetector
 from faultbox.watch.node_folder import NodeFolder, claim
 from faultbox.watch.relay import relays
@@ -28,7 +30,7 @@ _TICK_SECONDS = 0.1
 _SLOWEST_REPORT_SECONDS = 0.5  # Each report takes the GIL from a rank, and wakes this process.
 _GIVEN_UP_SECONDS = 10  # Whoever stops a job that has been quiet this long wants to know where it stood.
 _ENDING_SECONDS = 60  # torchrun takes 30 to end a rank that ignores it.
-_DUMP_VARIABLES = ("TORCH_FR_DUMP_TEMP_FILE", "TORCH_NCCL_DEBUG_INFO_TEMP_FILE")
+_ESCAPE_SECONDS = 1.0  # Between looks for a process without the hooks, until a rank has shown up.
 
 
 class Watched(NamedTuple):
@@ -36,6 +38,7 @@ class Watched(NamedTuple):
     idle_seconds: float | None  # Set if the evidence is of a hang.
     exit_code: int | None  # As a shell gives it. None while the job runs, or if faultbox killed it.
     problem: str | None  # Why the evidence could not be written.
+    escape: str | None = None  # The account of a process that ran torch without the hooks.
 
 
 def watch(
@@ -83,7 +86,7 @@ class _Session:
         self._collector = Collector(argv, self._members, transcript, folder.path)
         self._relays = relays(transcript, stdout)
         self._hang: Watched | None = None  # The one that the job is still in.
-        self._ending_until = 0.0
+        self._ending_until = self._look_at = 0.0
         self._rank_failed = False
         self.command = Command(argv, self._environment(), self._relays[0].inlet, self._relays[-1].inlet)
         for relay in self._relays:
@@ -128,6 +131,9 @@ class _Session:
         for pid, code in self.command.reap():
             self._members.poll(0)  # Its last words come first.
             self._members.note_exit(pid, code)
+        if not self._members.ranks and time.monotonic() > self._look_at:
+            self._look_at = time.monotonic() + _ESCAPE_SECONDS
+            self._members.look_for_escapes(process.pid for process in job_processes())
         if self._rank_failed and not self._hang and self.command.exit_code is None:
             self._rank_failed = False
             self._collect(hung=False)  # Now, before the launcher kills the ranks that cannot answer its SIGTERM.
@@ -149,7 +155,7 @@ class _Session:
             self._collector.collect(self.command.record(), idle_seconds, hung=hung)
         except OSError as error:  # A full disk must cost neither the job nor its exit code.
             problem = f"{self._folder}: cannot write the evidence: {error.strerror}"
-        return Watched(self._folder, idle_seconds if hung else None, None, problem)
+        return Watched(self._folder, idle_seconds if hung else None, None, problem, self._members.escapes.account)
 
     def _finish_output(self) -> None:
         for relay in self._relays:
@@ -157,7 +163,4 @@ class _Session:
 
     def _environment(self) -> dict[str, str]:
         hooked = self._members.hooked({"PYTHONUNBUFFERED": "1", **os.environ})  # A hung job never flushes.
-        if any(name in os.environ for name in _DUMP_VARIABLES):  # The user wants torch's own dumps elsewhere.
-            hooked = {name: value for name, value in hooked.items() if name not in _DUMP_VARIABLES}
-            hooked |= {name: os.environ[name] for name in _DUMP_VARIABLES if name in os.environ}
-        return hooked
+        return keeping_the_path(hooked, path_keeper())

@@ -75,6 +75,14 @@ def test_each_example_is_healthy_and_its_three_faults_are_found(faultbox, built_
     assert [result["collectives"] for result in outcome.results.values()] == ["nccl"] * 4
 
 
+@pytest.mark.slow
+def test_a_torchft_job_survives_the_death_of_a_replica_group(faultbox, built_nccl, tmp_path):
+    assert not_passed(faultbox("run", EXAMPLES / "torchft", "--runtime=namespaces", "--out=out", "--format=json")) == {}
+    for name, groups_at_the_end in (("healthy", "2"), ("killed", "1")):
+        groups = dict(re.findall(r"step (\d+)/10 loss \S+ groups (\d)", log_of(tmp_path / "out" / name, "rank0.log")))
+        assert (groups["3"], groups["10"]) == ("2", groups_at_the_end)
+
+
 def test_control_lists_what_a_fault_can_aim_at(run):
     kill = {"faults": [{"type": "kill-rank", "rank": 1, "step": 2}], "expect": [{"kind": "rank-killed"}]}
     outcome = run({"kill": {"job": PLAIN | {"backend": "nccl"}, **kill}}, "--control", "--format=text")

@@ -122,3 +122,11 @@ def test_a_job_that_is_getting_on_is_never_ended():
             faults=FaultState(True, chance.random() < 0.5, short_timeout=short),
         )
         assert chance.choice([BUILT_IN, OWN, COMMAND, ON_GPUS]).reason_to_stop(seen) is None, seen
+
+
+def test_a_replica_group_is_left_to_outlive_another():
+    lost = {"launchers": {0: None, 1: 1}, "all_struck": True}
+    alone, in_groups = ([WAITS, RankState(exit_code=-9, replica_group=group)] for group in (0, 1))
+    assert patience(COMMAND, alone, **lost) < 1
+    assert 60 < patience(COMMAND, in_groups, **lost) < math.inf
+    assert patience(COMMAND, [RankState(exit_code=0), in_groups[1]], **lost) > 60

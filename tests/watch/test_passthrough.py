@@ -138,3 +138,14 @@ def test_bad_input_is_refused_before_the_job_starts(tmp_path, options, program, 
     done = finish(start(tmp_path, *options, job=[program, "ran"]))
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_the_hooks_survive_a_script_that_replaces_pythonpath(tmp_path):
+    watch(tmp_path, job=["sh", "-c", f"PYTHONPATH=. RANK=3 LOCAL_RANK=0 {sys.executable} -c pass"])
+    assert [life["rank"] for life in node_record(tmp_path)["ranks"]] == [3]
+
+
+def test_a_job_that_escapes_the_hooks_is_told_how(tmp_path):
+    done = finish(start(tmp_path, job=["env", "-i", *python("import time, torch; time.sleep(1.5)")]))
+    assert done.returncode == 0
+    assert "ran torch without faultbox's hooks, because its environment was cleared" in done.stderr

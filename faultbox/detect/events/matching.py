@@ -68,7 +68,8 @@ def _events_of(rule: LoadedRule, patterns: list[Pattern], job: JobLog) -> Iterat
         details = _details(rule, log) if details is None else details
         facts = {**spec.facts, **_nearest(details, start), **facts_of(match)}
         named = {key: facts.pop(key) for key in ("pid", "local_rank", "task", "spawned") if type(facts.get(key)) is int}
-        ranks, writer = rank_list(facts.pop("ranks", "")), job.who.at(start, named)
+        places, writer = map(job.who.place_of, rank_list(facts.pop("ranks", ""))), job.who.at(start, named)
+        ranks = [place for place in places if place is not None]
         yield Event(spec, severity, outcome, start, log.position(start), facts, writer, ranks, named.get("pid"))
 
 

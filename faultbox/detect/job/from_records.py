@@ -6,6 +6,7 @@ from pathlib import Path
 
 from faultbox.detect.inputs import Inputs
 from faultbox.detect.job import JobLaunch, Machine, Member, ProcessRecord
+from faultbox.detect.job.replica_groups import told_apart
 from faultbox.detect.one_job import in_recorded_folders, outline_of, set_aside
 from faultbox.detect.outline import Outline
 from faultbox.detect.ras.report import RasReport
@@ -100,7 +101,7 @@ def _launches(inputs: Inputs, dumps: Sequence[DumpFile], reports: dict[Path, Ras
             who = machine.who._replace(rank=life.rank, local_rank=life.local_rank)
             member = jobs[life.attempt].members[life.rank] = Member(who, life.pid, machine=machine, process=life)
             member.end, member.stack = end_of(life), _stack(inputs, path.parent, life.stack)
-    for file in dumps:
+    for file in told_apart(dumps, inputs.nodes):
         _add_dump(jobs[file.attempt], file, inputs.label(file.path))
     last, staying = jobs[max(jobs, default=0)], set(map(id, still_in_the_job(list(inputs.nodes.values()))))
     last.machines, last.ras_reports = [one for one in machines if id(one.node) in staying], list(reports.values())

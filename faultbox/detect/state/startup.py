@@ -16,7 +16,9 @@ def failed_startup(job: JobLaunch) -> Iterator[Failure]:
     if job.communicated():
         return
     started = [machine for machine in job.machines if machine.node.launcher or machine.node.ranks]
-    found = [*_never_started(job, started), *_wrong_master(started), *_sizes_differ(job, started)]
+    replicas = grouped((one.node.ranks[0].replica_group if one.node.ranks else 0, one) for one in started)
+    astray = [failure for machines in replicas.values() for failure in _wrong_master(machines)]  # Each has its own.
+    found = [*_never_started(job, started), *astray, *_sizes_differ(job, started)]
     yield from (*_shared_ranks(job), *found)
     if not found and not any(member.calls for member in job.members.values()):  # NCCL takes none before ranks meet.
         yield from [*_master_silent(started)] or _too_few(job, started)
@@ -112,9 +114,11 @@ def _too_few(job: JobLaunch, machines: list[Machine]) -> Iterator[Failure]:
 
 def _shared_ranks(job: JobLaunch) -> Iterator[Failure]:
     """Neither Gloo nor torch's store says so: they only wait."""
-    for claimed, members in grouped((env["RANK"], member) for member, env in _told(job, "RANK")).items():
+    lives = ((member, member.process) for member in job.members.values() if member.process)
+    claims = (((life.replica_group, life.env["RANK"]), member) for member, life in lives if "RANK" in life.env)
+    for (first, claimed), members in grouped(claims).items():
         if len(members) > 1:
-            culprits = [member for member in members if str(member.rank) != claimed]
+            culprits = [member for member in members if str(member.rank - first) != claimed]
             evidence = [quote for member in few(members) for quote in member.quote_process(f"has RANK={claimed}")]
             summary = f"{len(members)} processes have RANK={claimed}."
             yield conclude("same-rank", "high", summary, evidence, culprits, rank=claimed)

@@ -55,6 +55,7 @@ class Writers:
         self.exits = [(one, _typed({"source": one.line.origin.source} | one.groups)) for one in log.marks("exits")]
         self._quoting = sorted(log.marks("quotes"), key=lambda mark: mark.offset)
         self._recorded = node.ranks if node else []
+        self._replica_groups = {life.replica_group for life in self._recorded if owner.rank in (None, life.rank)}
         self._tables: dict[tuple[str, ...], dict[tuple[Any, ...], Any]] = {}
         self.world_size = self.world_size_between(-1, 1 << 62)
 
@@ -103,17 +104,23 @@ class Writers:
         failed = (clues for clues in later if 0 < clues.get("code", 0) < 128 and "rank" in clues)
         return list(map(self._identify, failed))
 
+    def place_of(self, said: int | None) -> int | None:
+        """Of a rank that this log names. Replica groups each count from 0, so one node's may not be told apart."""
+        first, *others = self._replica_groups or {0}
+        return None if said is None or others else first + said
+
     def _identify(self, clues: Clues) -> Writer:
         local_rank = clues.get("local_rank", self.owner.local_rank)
         if local_rank is None:
             local_rank = first_known(clues.get("spawned"), self._look_up("local_rank", clues, "pid"))
         rank = first_known(
-            clues.get("rank"),
+            self.place_of(clues.get("rank")),
             self._look_up("rank", clues, "pid"),
             self._look_up("rank", clues | {"local_rank": local_rank}, "local_rank"),
             local_rank if "spawned" in clues and self._is_one_node else None,
             clues.get("task") if self._tasks_are_ranks else None,
-            clues.get("member"),  # ProcessGroupNCCL counts within a group, which is the world unless it says otherwise.
+            # ProcessGroupNCCL counts within a group, which is the world unless it says otherwise.
+            self.place_of(clues.get("member")),
         )
         host = self.owner.host or clues.get("host") or self._table("host", "rank").get((rank,))
         return Writer(rank, local_rank, self.owner.node, host or self._table("host", "task").get((clues.get("task"),)))

@@ -44,6 +44,11 @@ class Helpers:
         self._activities: dict[int, Activity] = {}
         self._strangers: set[int] = set()  # Other nodes' processes may be many.
 
+    @property
+    def pids(self) -> Collection[int]:
+        """All processes below this one, as last seen."""
+        return self._activities.keys()
+
     def work_for(self, principals: Collection[int]) -> Work:
         family = linux.family(os.getpid(), self._strangers)
         known, self._activities = self._activities, {pid: self._activities.get(pid) or Activity(pid) for pid in family}

@@ -8,7 +8,7 @@ import selectors
 import socket
 import struct
 import time
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from .. import linux
 from ..messages import (
@@ -21,15 +21,16 @@ from ..messages import (
     ProcessHello,
     RankExited,
     RankProgressed,
+    TorchDumpsTo,
 )
-from ..protocol import AGENT_VARIABLE, PACKAGE_FOLDER, Channel
+from ..protocol import AGENT_VARIABLE, STARTUP_FOLDER, SocketChannel
 from . import traces
 from .activity import Activity
+from .escapes import Escapes
 from .observe import is_launcher
 
 _DUMP_PATIENCE = 0.5  # For a rank that uses no CPU. One that does may be writing its dump.
 _DUMP_LIMIT = 15.0
-_TORCH_DUMP = "nccl_trace_rank_"
 
 
 class HookedProcess:
@@ -37,10 +38,12 @@ class HookedProcess:
 
     def __init__(self, connection: socket.socket, pid: int) -> None:
         self.connection, self.pid = connection, pid
-        self.channel = Channel(connection.fileno())
+        self.channel = SocketChannel(connection)
         self.activity = Activity(pid)
         self.connected = True
         self.record: dict[str, Any] | None = None
+        self.place: int | None = None  # It is given before the process enrols.
+        self.torch_dump: TorchDumpsTo | None = None
         self.main_thread = 0
         self.handle: int | None = None
         self.dumping = False
@@ -62,6 +65,7 @@ class HookedProcesses:
     ):
         self.selector, self.folder, self.on_message = selector, folder, on_message
         self.all: list[HookedProcess] = []
+        self.escapes = Escapes()
         self.gpus: int | None = None
         self.backends: set[str] = set()
         self.launcher_argv: list[str] = []  # Of the first process that names the job's size or its master.
@@ -77,14 +81,11 @@ class HookedProcesses:
 
     def hooked(self, environment: dict[str, str]) -> dict[str, str]:
         """The environment under which a job's processes load the hooks and find this agent."""
-        startup = os.path.join(PACKAGE_FOLDER, "startup")
-        path = [folder for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", startup)]
-        return {
-            **environment,
-            "PYTHONPATH": os.pathsep.join([startup, *path]),
-            AGENT_VARIABLE: self._address,
-            "TORCH_FR_DUMP_TEMP_FILE": os.path.join(self.folder, _TORCH_DUMP),
-        }
+        path = [one for one in environment.get("PYTHONPATH", "").split(os.pathsep) if one not in ("", STARTUP_FOLDER)]
+        return {**environment, "PYTHONPATH": os.pathsep.join([STARTUP_FOLDER, *path]), AGENT_VARIABLE: self._address}
+
+    def look_for_escapes(self, pids: Iterable[int]) -> None:
+        self.escapes.look_among(pids, [member.pid for member in self.all])
 
     def send_plan(self, member: HookedProcess, plan: HookPlan) -> None:
         """Answer a process's hello."""
@@ -108,7 +109,8 @@ class HookedProcesses:
             return
         member = HookedProcess(connection, pid)
         self.all.append(member)
-        if not self.launcher_argv and is_launcher(argv := linux.command_line(pid)):
+        self.escapes.note_hooked(argv := linux.command_line(pid))
+        if not self.launcher_argv and is_launcher(argv):
             self.launcher_argv = argv
         self.selector.register(connection, selectors.EVENT_READ, lambda: self._receive(member))
 
@@ -132,11 +134,14 @@ class HookedProcesses:
         for message in messages:
             if isinstance(message, ProcessHello) and member.pid == os.getpid():  # gVisor gives the asker as the peer.
                 member.pid = member.activity.pid = message.pid
+                self.escapes.note_hooked(linux.command_line(member.pid))
             elif isinstance(message, Enrolment):
                 self._enrol(member, message)
             elif isinstance(message, RankProgressed):
                 member.has_moved, member.activity.was_busy = message.count != member.count, True
                 member.count, member.waiting = message.count, message.waiting
+            elif isinstance(message, TorchDumpsTo):
+                member.torch_dump = message
             elif isinstance(message, Dumped):
                 member.dumping = False
                 self.backends.update(message.backends)
@@ -155,6 +160,8 @@ class HookedProcesses:
             "pid": member.pid,
             "env": message.env,
         }
+        if message.rank_in_group != message.rank:
+            member.record["rank_in_group"] = message.rank_in_group
 
     def note_exit(self, pid: int, code: int) -> None:
         for member in self.ranks:
@@ -202,9 +209,11 @@ class HookedProcesses:
         """The main backend's dump first. What torch wrote at a timeout is preferred, and keeps its name."""
         nccl, gloo = (self._read(f"{member.pid}.{backend}") for backend in ("nccl", "gloo"))
         first_life = member.record is not None and not member.record["attempt"]
-        torch_own = self._read(f"{_TORCH_DUMP}{rank}") if first_life else b""
+        told, torch_own = member.torch_dump, b""
+        if first_life and told and traces.version_of_file(told.path) not in (None, told.found):  # Not an earlier job's.
+            torch_own = self._read(told.path)
         if torch_own.endswith(b"."):  # A whole pickle.
-            dumps = {f"{_TORCH_DUMP}{rank}": torch_own, f"{member.stem}.gloo.dump": gloo}
+            dumps = {f"{traces.TORCH_DUMP}{rank}": torch_own, f"{member.stem}.gloo.dump": gloo}
         elif nccl:
             dumps = {f"{member.stem}.dump": nccl, f"{member.stem}.gloo.dump": gloo}
         else:

@@ -9,6 +9,7 @@ import os
 import pickle
 import re
 import signal
+import stat
 import subprocess
 import time
 from typing import Any, NoReturn
@@ -16,6 +17,7 @@ from typing import Any, NoReturn
 from ..protocol import PACKAGE_FOLDER
 
 STACK_SIGNAL = signal.SIGRTMAX - 3
+TORCH_DUMP = "nccl_trace_rank_"
 _STACK_PATIENCE = 2.0
 _WORKLOADS = os.path.join(PACKAGE_FOLDER, "workloads")
 _THREAD = re.compile(r"(?:Current thread|Thread) 0x([0-9a-f]+).*\n((?:  .*\n)*)")
@@ -48,6 +50,14 @@ def _send_stack_signal(pid: int) -> bool:
             os.kill(pid, STACK_SIGNAL)
             return True
     return False
+
+
+def version_of_file(path: str) -> list[int] | None:
+    """It changes when the file is written. None unless it is a regular file."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            return [status.st_mtime_ns, status.st_size]
+    return None
 
 
 def is_harness_file(path: str) -> bool:

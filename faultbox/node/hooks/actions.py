@@ -16,7 +16,7 @@ import resource
 import signal
 import sys
 import time
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from .. import linux
 from ..protocol import OPS, STEP, by_name
@@ -31,7 +31,7 @@ class HookedCall:
         self.op, self.function, self.args, self.kwargs, self.by_torch = op, function, args, kwargs, by_torch
 
     def changed(self, **fields: Any) -> HookedCall:
-        return HookedCall(**{**vars(self), **fields})
+        return type(self)(**{**vars(self), **fields})
 
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
@@ -43,6 +43,19 @@ class HookedCall:
         bound = self._bound()
         bound.arguments[name] = value
         return self.changed(args=bound.args, kwargs=bound.kwargs)
+
+    def group(self) -> Any:
+        return self.argument("group") or sys.modules["torch.distributed.distributed_c10d"].GroupMember.WORLD
+
+    def named_groups(self) -> Iterable[Any]:
+        return [value for value in (*self.args, *self.kwargs.values()) if type(value).__name__ == "ProcessGroup"]
+
+    def result_if_skipped(self) -> Any:
+        asynchronous = self.op in ("isend", "irecv") or self.argument("async_op")
+        return [] if self.op == "batch_isend_irecv" else _Finished() if asynchronous else None
+
+    def result_if_replaced(self, other_result: Any) -> Any:
+        return other_result
 
     def _bound(self) -> inspect.BoundArguments:
         return inspect.signature(self.function).bind_partial(*self.args, **self.kwargs)
@@ -72,8 +85,7 @@ class _Finished:
 
 
 def _nothing(call: HookedCall) -> HookedCall:
-    asynchronous = call.op in ("isend", "irecv") or call.argument("async_op")
-    result: object = [] if call.op == "batch_isend_irecv" else _Finished() if asynchronous else None
+    result = call.result_if_skipped()
     return call.changed(function=lambda *args, **kwargs: result)
 
 
@@ -99,19 +111,20 @@ def skip_backward(call: HookedCall) -> HookedCall:
 
 def call_instead(call: HookedCall, op: str) -> HookedCall:
     torch, c10d = _torch(), sys.modules["torch.distributed.distributed_c10d"]
-    group = call.argument("group")
+    group = call.group()
     device = "cuda" if "nccl" in c10d.get_backend(group) else "cpu"
     tensor = next((value for value in (*call.args, *call.kwargs.values()) if torch.is_tensor(value)), None)
     tensor = torch.zeros(16, device=device) if tensor is None else tensor
     arguments = {
         "barrier": (),
         "all_reduce": (tensor,),
-        "broadcast": (tensor, c10d.get_process_group_ranks(group or c10d.GroupMember.WORLD)[0]),
+        "broadcast": (tensor, c10d.get_process_group_ranks(group)[0]),
         "all_gather": ([torch.empty_like(tensor) for _ in range(c10d.get_world_size(group))], tensor),
     }[op]
     report("op-swapped", op=op)
     options = {"group": group, "async_op": bool(call.argument("async_op"))}
-    return HookedCall(op, getattr(c10d, op).__wrapped__, arguments, options)
+    other = getattr(c10d, op).__wrapped__
+    return HookedCall(op, lambda: call.result_if_replaced(other(*arguments, **options)), (), {})
 
 
 def change_tensors(call: HookedCall, scale: int, dtype: str | None) -> HookedCall:
@@ -143,7 +156,7 @@ def put_off(call: HookedCall) -> HookedCall:
         if following.op not in OPS:
             return following
         _standing.remove(swap)
-        report("reordered", same_group=following.argument("group") is call.argument("group"))
+        report("reordered", same_group=following.group() is call.group())
         return following.changed(function=lambda *args, **kwargs: (following.run(), call.run())[0])
 
     _standing.append(swap)

@@ -10,7 +10,7 @@ from .. import torch_releases
 from ..collect.inventory import relevant_variables
 from ..protocol import BACKWARD, DDP, END_OF_DATA, INIT, OPS, STEP, point
 from ..wrapping import hide_from_dynamo
-from . import habits, link, rank
+from . import functional, habits, link, rank
 from .actions import HookedCall
 from .after_import import after_import
 from .points import hook_on_import, hooked, pass_point
@@ -27,6 +27,7 @@ def patch_on_import() -> None:
     # Before `torch.distributed` copies the names, so that `from torch.distributed import barrier` is covered.
     for op in OPS:
         hook_on_import(_C10D, op, op, _collective)
+    functional.patch_on_import(_collective)
     hook_on_import(_C10D, INIT, INIT, _init)
     hook_on_import(_C10D, "new_group", "new_group", _new_group)
     after_import("torch.optim.optimizer", _patch_optimizers)
@@ -34,11 +35,13 @@ def patch_on_import() -> None:
     hook_on_import("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__", END_OF_DATA, habits.next_batch)
     hook_on_import(_DDP_MODULE, "DistributedDataParallel._ddp_init_helper", DDP, habits.wrapping_a_model)
     hook_on_import(_DDP_MODULE, "_verify_param_shape_across_processes", DDP, _first_call_of_ddp)
+    for name in ("wait_quorum", "should_commit"):  # Where a replica group waits for the others.
+        hook_on_import("torchft.manager", f"Manager.{name}", name, _wait_for_replicas)
     after_import("torch._dynamo", hide_from_dynamo)
 
 
 def _turn_recorder_on(version: Any) -> None:
-    for name, value in torch_releases.recorder_variables(version.__version__, os.environ).items():
+    for name, value in torch_releases.recorder_variables(version.__version__).items():
         os.environ.setdefault(name, value)
 
 
@@ -74,6 +77,10 @@ def _collective(call: HookedCall) -> Any:
     come_late(me, "call")
     me.recorder.calls += 1
     return _wait_in(me, call)
+
+
+def _wait_for_replicas(call: HookedCall) -> Any:
+    return call.run() if rank.current is None else _wait_in(rank.current, call)
 
 
 def _first_call_of_ddp(call: HookedCall) -> Any:
@@ -132,6 +139,8 @@ def _backward(call: HookedCall) -> Any:
         with observing(me) as observer:
             observer.note_backward(call.args[:1] or call.kwargs.get("tensors"))
     habits.note_order(me, BACKWARD)
+    if not me.has_passed_backward:  # torchft makes its groups without `torch.distributed`.
+        me.torch_dump.locate()
     me.in_backward = me.has_passed_backward = True
     try:
         return call.run()
@@ -164,6 +173,7 @@ def _new_group(call: HookedCall) -> Any:
 
 def _make_group(me: rank.ThisRank, call: HookedCall, seconds: float | None = None) -> Any:
     seconds = seconds or me.agent.plan.timeout
+    me.torch_dump.locate()
     result = _wait_in(me, call.replacing("timeout", timedelta(seconds=seconds)) if seconds else call)
     me.recorder.note_backends()
     return result

@@ -14,9 +14,9 @@ def note_call(me: rank.ThisRank, call: HookedCall) -> None:
         me.calls[BY_TORCH] += 1
         return
     note_order(me, call.op)
-    for value in (*call.args, *call.kwargs.values()):
-        if type(value).__name__ == "ProcessGroup" and value.size() <= 2:
-            me.calls[in_group_of(value.size(), call.op)] += 1
+    for group in call.named_groups() if me.agent.plan.temporary else ():  # Under `watch`, nobody asks.
+        if group.size() <= 2:
+            me.calls[in_group_of(group.size(), call.op)] += 1
 
 
 def note_order(me: rank.ThisRank, name: str) -> None:

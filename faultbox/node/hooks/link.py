@@ -8,7 +8,7 @@ import socket
 from typing import Any
 
 from ..messages import EffectReported, GateOpened, HookPlan, NodeMessage, ProcessHello, RankAtGate
-from ..protocol import AGENT_VARIABLE, Channel
+from ..protocol import AGENT_VARIABLE, SocketChannel
 
 
 class Link:
@@ -16,7 +16,7 @@ class Link:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.setblocking(True)  # Whatever default timeout the job has set.
         self._socket.connect("\0" + os.environ[AGENT_VARIABLE])
-        self.channel = Channel(self._socket.fileno())
+        self.channel = SocketChannel(self._socket)
         self.orders: queue.SimpleQueue[GateOpened] = queue.SimpleQueue()  # Filled by the recorder's thread.
         self.channel.send(ProcessHello(os.getpid()))
         self.plan = self.channel.receive(HookPlan)

@@ -11,13 +11,16 @@ from collections import defaultdict
 from typing import Iterator, Mapping
 
 from ..collect.inventory import relevant_variables
-from ..messages import Enrolled, Enrolment, GateOpened, HookPlan
+from ..messages import Enrolled, Enrolment, GateOpened, HookPlan, PlaceGiven, PlaceWanted
+from ..places import PLACE_VARIABLES, local_rank_in
 from ..protocol import EARLY_EXIT
 from . import link, modules
 from .recorder import Recorder, offer_stacks
 from .state.observer import Observer
+from .torch_dump import TorchDump
 
 _TAKEN = "FAULTBOX_RANK_TAKEN"  # Tells a rank's own children, which inherit RANK, that they are not that rank.
+_OUTPUT = (1, 2)
 
 
 class ThisRank:
@@ -32,19 +35,21 @@ class ThisRank:
         self.steps: dict[int, int] = defaultdict(int)  # Of each optimizer.
         self.backward_step, self.in_backward = 0, False
         self._unfinished: dict[int, threading.Event] = {}  # By thread.
-        local_rank = os.environ.get("LOCAL_RANK", "")
-        _set_variables(agent.plan.variables.get(str(number), {}))
+        local_rank, place = local_rank_in(os.environ), _place_of(number, agent)
+        _set_variables(agent.plan.variables.get(str(place), {}))
         os.environ[_TAKEN] = str(number)
         enrolment = Enrolment(
-            rank=number,
-            local_rank=int(local_rank) if local_rank.isdigit() else None,
+            rank=place,
+            rank_in_group=number,
+            local_rank=local_rank,
             attempt=int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)),
             env=relevant_variables(os.environ),
             main_thread=threading.main_thread().ident or 0,
         )
-        agent.channel.send(enrolment)
-        _redirect_output(agent.channel.receive(Enrolled).output)
-        self.recorder = Recorder(agent)
+        agent.channel.send_with(enrolment, _OUTPUT if agent.plan.takes_output else ())
+        agent.channel.receive(Enrolled)
+        _redirect_output(agent.channel.take_descriptors())
+        self.recorder, self.torch_dump = Recorder(agent), TorchDump(agent, number)
 
     def hold(self, point: str) -> GateOpened:
         return self.agent.hold(point, self.recorder.progress())
@@ -118,14 +123,18 @@ def _set_variables(variables: Mapping[str, str | None]) -> None:
         link.report("variable-set", name=name, before=before, after=value)
 
 
-def _redirect_output(path: str | None) -> None:
-    if path is not None:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-        log = os.open(path, os.O_WRONLY)
-        for fd in (1, 2):
-            os.dup2(log, fd)
-        os.close(log)
+def _place_of(number: int, agent: link.Link) -> int:
+    if not agent.plan.places:
+        return number
+    agent.channel.send(PlaceWanted(number, {name: os.environ[name] for name in PLACE_VARIABLES if name in os.environ}))
+    return agent.channel.receive(PlaceGiven).place
+
+
+def _redirect_output(inlets: list[int]) -> None:
+    for stream, fd, inlet in zip((sys.stdout, sys.stderr), _OUTPUT, inlets):
+        stream.flush()
+        os.dup2(inlet, fd)
+        os.close(inlet)
 
 
 def _forget_in_fork() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from faultbox.model.job import ROOMY_SHM_MIB
-from faultbox.node.protocol import PACKAGE_FOLDER
+from faultbox.node.protocol import PACKAGE_FOLDER, STARTUP_FOLDER
 from faultbox.runtimes import host
 from faultbox.runtimes.contract import ServerKind, Spec
 from faultbox.runtimes.docker import gpu_requests
@@ -17,7 +17,7 @@ PYTHON, PY_SPY = "python3", "/mnt/py-spy"
 _SCRATCH, _SMALL_DISK, _SCRIPTS = "/mnt/scratch", "/mnt/disk", "/mnt/scripts"
 _RESIDENT = f"""\
 import sys, tempfile
-sys.path.insert(0, {host.STARTUP_FOLDER!r})
+sys.path.insert(0, {STARTUP_FOLDER!r})
 from faultbox_node.resident import Resident
 Resident(tempfile.mkdtemp(prefix="faultbox-"), has_outer_job=False).run()
 """
