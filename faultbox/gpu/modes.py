@@ -40,7 +40,7 @@ class NodeGpus:
     has_own_network: bool
 
 
-class Waits(NamedTuple):
+class WaitingHabits(NamedTuple):
     """How ranks wait. Times are in seconds."""
 
     report: float = 2.5  # From a timeout to its message. NCCL's watchdog first waits for the dumps.
@@ -54,7 +54,7 @@ class GpuMode(ABC):
     name: ClassVar[GpuModeName]
     collectives: ClassVar[Collectives]
     backend: ClassVar[Backend] = "nccl"
-    waits: ClassVar[Waits] = Waits()
+    waits: ClassVar[WaitingHabits] = WaitingHabits()
     shows_gpus: ClassVar[bool] = True
     has_transport: ClassVar[bool] = True  # Collectives cross the nodes' network.
 
@@ -111,7 +111,7 @@ class GpuMode(ABC):
 
 class NoGpus(GpuMode):
     name, collectives, backend = "none", "gloo", "gloo"
-    waits, shows_gpus = Waits(report=0.5), False
+    waits, shows_gpus = WaitingHabits(report=0.5), False
 
     def hint_from(self, log: Iterable[str], job: Job) -> str:
         if job.is_users_own and job.backend == "auto" and any(map(_WANTS_CUDA.search, log)):
@@ -192,7 +192,7 @@ _SOCKETS_ONLY = {
 class RealGpus(GpuMode):
     name: ClassVar[GpuModeName] = "real"
     collectives = "nccl"
-    waits = Waits(use_cpu=True, slowness=4, start=15, shortest_hang=45)
+    waits = WaitingHabits(use_cpu=True, slowness=4, start=15, shortest_hang=45)
 
     def gpus_to_borrow(self, job: Job) -> int:
         return max(job.gpus, 1)
