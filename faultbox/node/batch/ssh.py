@@ -11,8 +11,8 @@ from ..messages import StartTasks, TaskEnded, TaskOutput
 from .client import AgentClient, write_all
 from .options import Unsupported
 
-_ALL_OPTIONS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:p:Q:R:S:W:w:"
-_HARMLESS = "46AaCKknqTtvXxYycEeFilmop"  # They are about the connection and who may make it.
+_ALL_OPTIONS = "246AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:p:Q:R:S:W:w:"
+_HARMLESS = "246AaCKknqTtvXxYycEeFilmop"  # They are about the connection and who may make it.
 _UNSUPPORTED_SETTINGS = (
     "proxy",
     "localforward",
