@@ -68,9 +68,10 @@ def read_batch_script(path: Path) -> BatchScript:
         (not content.startswith(b"#!"), "its first line does not start with #!"),
         (b"\0" in content, "it holds a NUL character"),
         (b"\r\n" in content, "it has DOS line breaks"),
+        (b"\r" in content.partition(b"\n")[0], "its lines end in carriage returns"),
     ):
         if is_wrong:
-            raise Invalid("batch", f"sbatch would refuse {path.name}: {problem}")
+            raise Invalid("batch", f"Slurm would not run {path.name}: {problem}")
     options: dict[str, str] = {}
     for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
         if line.strip() and not line.lstrip().startswith("#"):  # sbatch reads no further than the first command.

@@ -60,6 +60,7 @@ def test_the_script_gives_the_size_that_the_scenario_does_not(load, options, job
         ({"options": "--gres=gpu:99"}, "99 GPUs on a node"),
         ({"text": "srun true\n"}, "does not start with #!"),
         ({"text": "#!/bin/sh\r\nsrun true\r\n"}, "DOS line breaks"),
+        ({"text": "#!/bin/sh\rsrun true\r"}, "carriage returns"),
         ({"batch": "absent.sbatch"}, "no such script"),
         ({"command": "true"}, "not command and batch"),
         ({"max_restarts": 1}, "put it in the batch script itself"),
