@@ -16,8 +16,8 @@ from faultbox.plumbing import cache
 from faultbox.plumbing.errors import Skip
 from faultbox.runtimes import host
 from tests.gpu.native import parts
+from tests.gpu.native.parts import ROOT
 
-ROOT = Path(__file__).resolve().parents[3]
 TOOLS = Path(sys.executable).parent
 SETTINGS = ROOT / ".clang-tidy"
 
@@ -58,7 +58,7 @@ def main():
     results = [passes([TOOLS / "clang-format", "--dry-run", "--Werror", *sources])]
 
     interpreter, checks = host.describe(sys.executable), []
-    for describe in (parts.compute_kernel, parts.nccl_kernel, parts.stand_in):  # The slowest first.
+    for describe in (parts.compute_kernel, parts.nccl_kernel, parts.stand_in, parts.path_keeper):  # The slowest first.
         try:
             part = describe(interpreter, toolkit_for(interpreter))
             checks += [(command, [unit, *part.headers]) for unit in part.units for command in commands_for(part, unit)]

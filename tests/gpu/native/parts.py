@@ -1,4 +1,4 @@
-"""The three native parts, as the linters and the sanitizers compile them."""
+"""The native parts, as the linters and the sanitizers compile them."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,7 @@ from faultbox.gpu.standin import compiler as stand_in_compiler
 from faultbox.plumbing import cache
 from faultbox.plumbing.errors import InputError, Skip
 
+ROOT = Path(__file__).resolve().parents[3]
 NCCL_KERNEL = Path(source.__file__).with_name("kernel")
 
 
@@ -29,6 +30,10 @@ def stand_in(interpreter, toolkit):
 def compute_kernel(interpreter, toolkit):
     folder = kernel_build.SOURCES
     return Part(CPP, [folder / "kernel.cc"], sorted(folder.glob("*.h")), kernel_build.flags(interpreter, toolkit))
+
+
+def path_keeper(interpreter, toolkit):
+    return Part(C, [ROOT / "faultbox/runtimes/path_keeper.c"], [], [])
 
 
 def nccl_kernel(interpreter, toolkit):
