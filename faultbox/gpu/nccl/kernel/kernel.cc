@@ -2,9 +2,11 @@
 
 #include "kernel.h"
 
+#include <cuda.h>
+
 #include <algorithm>
 #include <cstring>
-#include <memory>
+#include <functional>
 
 #include "checks.h"
 #include "rest.h"
@@ -70,14 +72,16 @@ struct LoneReduction {
     ncclDataType_t type;
 };
 
-void run_lone_reduction(void *argument) {
-    std::unique_ptr<LoneReduction> lone(static_cast<LoneReduction *>(argument));
+void run_lone_reduction(const void *arguments) {
+    const auto *lone = static_cast<const LoneReduction *>(arguments);
     const ncclDevRedOpFull &operation = lone->operation;
     Reduction reduction = Reduction::of(operation.op, lone->type, operation.scalarArg, operation.scalarArgIsPtr);
     size_t bytes = lone->count * reduction.element_bytes();
     memmove(lone->output, lone->input, bytes);
     reduction.prepare(static_cast<char *>(lone->output), bytes);
 }
+
+const HostKernel LONE_KERNEL = {HOST_KERNEL_MARK, run_lone_reduction};
 
 }  // namespace
 
@@ -86,8 +90,15 @@ const HostKernel SYMMETRIC_KERNEL = {HOST_KERNEL_MARK, refuse_symmetric};
 
 ncclResult_t ncclLaunchOneRank(void *output, const void *input, size_t count, ncclDevRedOpFull operation,
                                ncclDataType_t type, cudaStream_t stream) {
-    CUDACHECK(cudaLaunchHostFunc(stream, run_lone_reduction, new LoneReduction{output, input, count, operation, type}));
-    return ncclSuccess;
+    // A launch keeps its own copy of the arguments, which a graph needs for every replay.
+    LoneReduction lone{output, input, count, operation, type};
+    size_t bytes = sizeof lone;
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &lone, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+    CUlaunchConfig config{};
+    config.hStream = stream;
+    cudaFunction_t function;
+    CUDACHECK(cudaGetFuncBySymbol(&function, &LONE_KERNEL));
+    return cuLaunchKernelEx(&config, function, nullptr, packed) == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
 }
 
 ncclResult_t ncclGinResetSignalsAndCounters(ncclComm *, const ncclDevComm_t *) {
