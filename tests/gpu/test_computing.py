@@ -39,7 +39,7 @@ def test_the_host_runs_ahead_of_a_stuck_collective(run_program, collectives):
     run_program("computing.run_ahead", ranks=2).assert_succeeded()
 
 
-@pytest.mark.parametrize(("what", "name"), [("triton", "doubled"), ("graph", "CUDA graph"), ("custom", "fused_add")])
+@pytest.mark.parametrize(("what", "name"), [("triton", "doubled"), ("custom", "fused_add")])
 def test_what_cannot_compute_stops_with_its_name_and_a_remedy(run_program, what, name):
     job = run_program("computing.launch", what)
     assert job.statuses == [70], job.logs

@@ -92,7 +92,7 @@ def test_control_lists_what_a_fault_can_aim_at(run):
 def test_nothing_is_wrong_in_silence(run, tmp_path):
     programs = {
         "compiled": "torch.compile(torch.sin)(torch.ones(8, device='cuda'))",
-        "graph": "with torch.cuda.graph(torch.cuda.CUDAGraph()): pass",
+        "library": "import ctypes; ctypes.CDLL(None).cudnnCreate()",
         "auto": "torch.ones(1).cuda()",
         "small": "torch.ones(100 << 20, device='cuda')",
     }
@@ -104,9 +104,9 @@ def test_nothing_is_wrong_in_silence(run, tmp_path):
     scenarios["small"]["job"]["gpu_memory_mib"] = 64
     scenarios["small"]["expect"] = [{"kind": "gpu-out-of-memory"}]
 
-    compiled, graph, auto, small = map(run(scenarios).results.get, programs)
+    compiled, library, auto, small = map(run(scenarios).results.get, programs)
 
-    assert [result["verdict"] for result in (compiled, graph, auto, small)] == ["pass", "error", "fail", "pass"]
+    assert [result["verdict"] for result in (compiled, library, auto, small)] == ["pass", "error", "fail", "pass"]
     assert compiled["notes"] == ["torch.compile ran eagerly, since simulated GPUs run no compiled code"]
-    assert re.match("faultbox simulated GPU: .*CUDA graph", graph["problems"][0])
+    assert re.match("faultbox simulated GPU: cudnnCreate", library["problems"][0])
     assert "set `backend: nccl`" in auto["problems"][-1]

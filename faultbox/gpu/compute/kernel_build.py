@@ -47,7 +47,15 @@ def flags(interpreter: Interpreter, toolkit: Toolkit) -> list[str]:
 def linking(interpreter: Interpreter) -> list[str]:
     """CUDA's calls are left for the stand-in."""
     libraries = _torch_folder(interpreter) / "lib"
-    return ["-shared", str(SOURCES / "kernel.cc"), f"-L{libraries}", "-lc10", "-lc10_cuda", "-ltorch_cpu"]
+    return [
+        "-shared",
+        str(SOURCES / "kernel.cc"),
+        f"-L{libraries}",
+        "-lc10",
+        "-lc10_cuda",
+        "-ltorch_cpu",
+        "-ltorch_cuda",
+    ]
 
 
 def _torch_folder(interpreter: Interpreter) -> Path:

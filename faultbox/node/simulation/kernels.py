@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
+import traceback
 from typing import Any
 
 from . import KERNEL_VARIABLE, TORCH_VARIABLE, stop
@@ -22,6 +24,18 @@ _ALSO = {
 }
 
 
+def _runs_compiled_code() -> bool:
+    """Whether a GPU would have compiled what this thread is running. Flex attention's backward pass has no wrapper."""
+    return any(
+        frame.f_code.co_name == "compile_wrapper"
+        or frame.f_globals.get("__name__") == "torch._higher_order_ops.flex_attention"
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+
+
+_RUNS_COMPILED_CODE = ctypes.CFUNCTYPE(ctypes.c_bool)(_runs_compiled_code)
+
+
 def replace(torch: Any) -> None:
     if torch.__version__ != os.environ[TORCH_VARIABLE]:
         stop(f"these were built for torch {os.environ[TORCH_VARIABLE]}, not {torch.__version__}; give --python")
@@ -35,6 +49,7 @@ def replace(torch: Any) -> None:
         runs_on_cpu = has_kernel(name, "CPU") or has_kernel(name, "CompositeExplicitAutograd")
         if name in _ALSO or (runs_on_cpu and has_kernel(name, "CUDA")):
             library.simgpu_compute(name.encode())
+    library.simgpu_recognise_compiled_code(_RUNS_COMPILED_CODE)
     gpu_only_ops.register()
     _keep_off_gpu_libraries(torch)
 

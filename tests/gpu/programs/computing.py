@@ -124,9 +124,6 @@ def launch(what):
             pass
 
         doubled[(1,)](values)
-    elif what == "graph":
-        with torch.cuda.graph(torch.cuda.CUDAGraph()):
-            values.add_(1)
     else:
         runtime, stub = ctypes.CDLL(None), ctypes.c_void_p(values.data_ptr())
         getattr(runtime, "__cudaRegisterFunction")(None, stub, b"_Z9fused_addPf", b"_Z9fused_addPf", -1, *[None] * 5)

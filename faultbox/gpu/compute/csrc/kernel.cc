@@ -2,6 +2,7 @@
 // compile that there is only this one unit.
 
 #include <ATen/ops/copy_native.h>
+#include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/library.h>
@@ -12,6 +13,7 @@
 #include "placement.h"
 #include "queue.h"
 #include "random.h"
+#include "waiting.h"
 
 namespace {
 
@@ -30,7 +32,17 @@ bool is_stuck(cudaStream_t stream) {
     auto *turn = new std::promise<void>;
     std::future<void> has_come = turn->get_future();
     cudaLaunchHostFunc(stream, [](void *own) { delete static_cast<std::promise<void> *>(own); }, turn);
-    return has_come.wait_for(patience()) == std::future_status::timeout;  // A promise that is dropped wakes it too.
+    for (;;) {  // A stream that waits for a graph to compute is busy, not stuck.
+        long ended = QueuedOp::replays_ended();
+        if (has_come.wait_for(patience()) != std::future_status::timeout) return false;  // The promise was dropped.
+        if (QueuedOp::replays_begun() == ended) return true;
+    }
+}
+
+bool is_captured(cudaStream_t stream) {
+    cudaStreamCaptureStatus status;
+    cudaStreamIsCapturing(stream, &status);
+    return status != cudaStreamCaptureStatusNone;
 }
 
 void synchronize_gpus_of(const Values &arguments) {
@@ -48,9 +60,16 @@ void compute(const c10::OperatorHandle &op, Values *stack) {
     c10::cuda::CUDAGuard selected(device);  // The default stream is that of the selected device.
 
     bool is_self_contained = check_placement(schema, arguments, device);
-    move_generators_to_cpu(schema, arguments, device);
+    std::optional<Draw> draw = Draw::replace_generator(schema, arguments, device);
+    bool host_waits = needs_values(op, arguments), captures = is_captured(stream);
+    // As on a GPU, this is where a capture fails.
+    if (host_waits || (captures && (!is_self_contained || waits_for_indices(op, arguments)))) stream.synchronize();
+
     std::optional<Values> results;
-    if (is_self_contained && is_stuck(stream)) results = QueuedOp::enqueue(op, arguments, device, stream);
+    if (captures) results = QueuedOp::capture(op, arguments, draw, device, stream);
+    c10::cuda::CUDAStreamCaptureModeGuard relaxed(cudaStreamCaptureModeRelaxed);  // A GPU needs none of these waits.
+    if (!results && !host_waits && is_self_contained && is_stuck(stream))
+        results = QueuedOp::enqueue(op, arguments, device, stream);
     if (!results) {
         cudaStreamSynchronize(stream);
         if (!is_self_contained) synchronize_gpus_of(arguments);
@@ -61,12 +80,25 @@ void compute(const c10::OperatorHandle &op, Values *stack) {
     stack->insert(stack->end(), std::make_move_iterator(results->begin()), std::make_move_iterator(results->end()));
 }
 
+bool (*runs_compiled_code)();
+
+// Compiled code has its constants built in. Run eagerly, it copies them from the host, which no capture would allow.
+bool captured_as_constant(const c10::OperatorHandle &op, const Values &arguments) {
+    const Tensor &to = arguments[0].toTensor(), &from = arguments[1].toTensor();
+    if (!to.is_cuda() || !from.is_cpu()) return false;
+    c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream(to.device().index());
+    if (!is_captured(stream) || from.is_pinned() || !runs_compiled_code()) return false;
+    BelowAutograd below;
+    QueuedOp::capture(op, arguments, std::nullopt, to.device(), stream);
+    return true;
+}
+
 // Between devices, torch's own code ends in cudaMemcpyAsync, and knows when the host must wait.
 void copy(const c10::OperatorHandle &op, Values *stack) {
     c10::ArrayRef<IValue> arguments = torch::jit::last(*stack, 3);
     Tensor to = arguments[0].toTensor(), from = arguments[1].toTensor();
     if (to.device() == from.device()) return compute(op, stack);
-    at::native::copy_(to, from, arguments[2].toBool());
+    if (!captured_as_constant(op, arguments.vec())) at::native::copy_(to, from, arguments[2].toBool());
     QueuedOp::raise_failure();
     torch::jit::drop(*stack, 2);
 }
@@ -76,6 +108,10 @@ struct NoWarnings : c10::WarningHandler {
 };
 
 }  // namespace
+
+extern "C" __attribute__((visibility("default"))) void simgpu_recognise_compiled_code(bool (*is_running)()) {
+    runs_compiled_code = is_running;
+}
 
 // `name` is such as "aten::add.Tensor".
 extern "C" __attribute__((visibility("default"))) void simgpu_compute(const char *name) {

@@ -1,12 +1,17 @@
-// Leave an op on a stream that is stuck, so that the host runs ahead of it as it does with a GPU.
+// Leave an op on a stream: on one that is stuck, so that the host runs ahead of it as it does with a GPU, or on one
+// that is captured, so that it runs at each replay of the graph.
 #pragma once
 
+#include <ATen/ops/empty.h>
+#include <c10/cuda/CUDAException.h>
 #include <cuda_runtime_api.h>
 #include <sysexits.h>
 #include <unistd.h>
 
 #include "cpu_call.h"
+#include "random.h"
 #include "twins.h"
+#include "waiting.h"
 
 class QueuedOp {
   public:
@@ -18,35 +23,63 @@ class QueuedOp {
         if (std::unique_ptr<std::exception_ptr> failure{failure_.exchange(nullptr)}) std::rethrow_exception(*failure);
     }
 
-    // The results, whose values come later. None if the host must wait, as for `nonzero` it does with a GPU too.
+    // The results, whose values come later. None if the rehearsal fails: the real call will show what was to blame.
     static std::optional<Values> enqueue(const c10::OperatorHandle &op, const Values &arguments, c10::Device device,
                                          cudaStream_t stream) {
-        if (needs_values(op, arguments)) return std::nullopt;
-        Twins blanks(Twins::BLANK), real(Twins::REAL);
+        Twins zeros(Twins::ZEROS);
         Values shapes;
-        try {  // A rehearsal on zeros gives exactly the shapes and types that the kernel will.
-            shapes = call_on_cpu(op, blanks.of(detached_from_host(arguments)));
+        try {
+            shapes = rehearse(op, arguments, zeros);
         } catch (const c10::Error &) {
-            return std::nullopt;  // The real call will show whether the zeros were to blame.
+            return std::nullopt;
         }
-        Values results = blanks.adopt(op.schema(), arguments, std::move(shapes), device);
+        Values results = zeros.adopt(op.schema(), arguments, std::move(shapes), device);
         count_++;
-        cudaLaunchHostFunc(stream, run, new QueuedOp(op, real.of(detached_from_host(arguments)), real.of(results)));
+        cudaLaunchHostFunc(stream, run_once, new QueuedOp(op, arguments, results, std::nullopt));
         return results;
     }
 
-  private:
-    QueuedOp(const c10::OperatorHandle &op, Values arguments, Values results)
-        : op_(op), arguments_(std::move(arguments)), results_(std::move(results)) {}
+    // The results, which get their values at each replay. The graph owns the op.
+    static Values capture(const c10::OperatorHandle &op, const Values &arguments, const std::optional<Draw> &draw,
+                          c10::Device device, cudaStream_t stream) {
+        Twins blanks(Twins::ZEROS);
+        Values shapes;
+        try {
+            shapes = rehearse(op, arguments, blanks);
+        } catch (const c10::Error &) {  // A divisor or a probability may not be zero.
+            shapes = rehearse(op, arguments, blanks = Twins(Twins::ONES));
+        }
+        Values results = blanks.adopt(op.schema(), arguments, std::move(shapes), device);
 
-    static bool needs_values(const c10::OperatorHandle &op, const Values &arguments) {
-        for (const c10::Argument &result : op.schema().returns())
-            if (result.type()->str().find("Tensor") == std::string::npos) return true;
-        if (op.schema().name() != "aten::index")
-            return op.hasTag(at::Tag::data_dependent_output) || op.hasTag(at::Tag::dynamic_output_shape);
-        bool has_mask = false;
-        each_tensor(arguments[1], [&](const Tensor &index) { has_mask |= index.element_size() == 1; });
-        return has_mask;
+        cudaStreamCaptureStatus status;
+        cudaGraph_t graph;
+        cudaUserObject_t owner;
+        C10_CUDA_CHECK(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+        auto *captured = new QueuedOp(op, arguments, results, draw);
+        cudaUserObjectCreate(&owner, captured, discard, 1, cudaUserObjectNoDestructorSync);
+        cudaGraphRetainUserObject(graph, owner, 1, cudaGraphUserObjectMove);
+        C10_CUDA_CHECK(cudaLaunchHostFunc(stream, replay, captured));
+        return results;
+    }
+
+    // If the first count differs from an earlier value of the second, a graph has computed since then.
+    static long replays_begun() { return replays_begun_; }
+    static long replays_ended() { return replays_ended_; }
+
+  private:
+    QueuedOp(const c10::OperatorHandle &op, const Values &arguments, const Values &results,
+             const std::optional<Draw> &draw)
+        : op_(op), draw_(draw) {
+        Twins real(Twins::REAL);
+        arguments_ = real.of(detached_from_host(arguments));
+        results_ = real.of(results);
+    }
+
+    // A run on made-up values gives exactly the shapes and types that the kernel will.
+    static Values rehearse(const c10::OperatorHandle &op, const Values &arguments, Twins &blanks) {
+        if (is_repeat_of_given_size(op, arguments))  // Its values must add up to that size.
+            return {at::empty({arguments[1].toInt()}, arguments[0].toTensor().scalar_type())};
+        return call_on_cpu(op, blanks.of(detached_from_host(arguments)));
     }
 
     // The host may change its own tensors once the op is launched.
@@ -60,15 +93,28 @@ class QueuedOp {
         return values;
     }
 
-    static void run(void *self) {
-        BelowAutograd below;
-        std::unique_ptr<QueuedOp> queued(static_cast<QueuedOp *>(self));
-        try {
-            queued->deliver(tensors_in(call_on_cpu(queued->op_, queued->arguments_)));
-        } catch (...) {
-            queued->fail();
-        }
+    static void discard(void *self) { delete static_cast<QueuedOp *>(self); }
+
+    static void run_once(void *self) {
+        static_cast<QueuedOp *>(self)->run();
+        discard(self);
         count_--;
+    }
+
+    static void replay(void *self) {
+        replays_begun_++;
+        static_cast<QueuedOp *>(self)->run();
+        replays_ended_++;
+    }
+
+    void run() {
+        BelowAutograd below;
+        try {
+            if (draw_) draw_->renew(arguments_);
+            deliver(tensors_in(call_on_cpu(op_, arguments_)));
+        } catch (...) {
+            fail();
+        }
     }
 
     void deliver(const std::vector<Tensor> &made) const {
@@ -100,8 +146,9 @@ class QueuedOp {
         }
     }
 
-    static inline std::atomic<long> count_;
+    static inline std::atomic<long> count_, replays_begun_, replays_ended_;
     static inline std::atomic<std::exception_ptr *> failure_;  // The first that has not been raised.
     c10::OperatorHandle op_;
+    std::optional<Draw> draw_;
     Values arguments_, results_;
 };

@@ -8,8 +8,8 @@
 
 class Twins {
   public:
-    // Real twins own nothing, as a GPU kernel's arguments do not. Blank ones have zeros of their own.
-    enum Kind { REAL, BLANK };
+    // Real twins own nothing, as a GPU kernel's arguments do not. The others have bytes of their own.
+    enum Kind { REAL, ZEROS, ONES };
     explicit Twins(Kind kind) : kind_(kind) {}
 
     // What was one tensor stays one, and so does what was one storage: kernels look for overlap.
@@ -20,6 +20,7 @@ class Twins {
         c10::DispatchKeySet keys(c10::DispatchKey::CPU);
         twin = at::detail::make_tensor<c10::TensorImpl>(storage_like(tensor.storage()), keys, tensor.dtype());
         twin.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+        if (kind_ == ONES) twin.fill_(1);
         twin._set_conj(tensor.is_conj());
         twin._set_neg(tensor.is_neg());
         return twin;
@@ -37,7 +38,7 @@ class Twins {
         return twins;
     }
 
-    // Turn what the CPU made of these twins into the op's results. Blank twins give the shapes alone.
+    // Turn what the CPU made of these twins into the op's results. Only real twins give more than the shapes.
     Values adopt(const c10::FunctionSchema &schema, const Values &arguments, Values results, c10::Device device) {
         for (size_t at = 0; at < arguments.size(); at++)
             if (is_written(schema.arguments()[at]))
@@ -58,7 +59,7 @@ class Twins {
         size_t bytes = original.nbytes();
         c10::DataPtr data =
             kind_ == REAL ? c10::DataPtr(original.data_ptr().get(), c10::kCPU) : allocator->allocate(bytes);
-        if (kind_ == BLANK && bytes) memset(data.get(), 0, bytes);
+        if (kind_ != REAL && bytes) memset(data.get(), 0, bytes);
         return storage = c10::Storage(c10::Storage::use_byte_size_t(), bytes, std::move(data), allocator, true);
     }
 
@@ -75,7 +76,7 @@ class Twins {
         if (made.layout() != c10::kStrided || made.is_quantized()) return made.to(device);
         Tensor dense = made.is_non_overlapping_and_dense() ? made : made.contiguous();
         Tensor result = at::empty_strided(dense.sizes(), dense.strides(), dense.options().device(device));
-        if (kind_ == BLANK || !dense.numel()) return result;
+        if (kind_ != REAL || !dense.numel()) return result;
         if (dense.is_conj() || dense.is_neg())
             Twins(REAL).of(result).copy_(dense);
         else

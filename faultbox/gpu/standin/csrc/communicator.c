@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "device.h"
+#include "event.h"
 #include "operation.h"
 #include "stop.h"
 
@@ -34,6 +35,7 @@ static ncclComm_t create(uint64_t key, int size, int rank, int device) {
     ncclComm_t communicator = allocate(sizeof *communicator);
     communicator->key = key;
     communicator->device = device;
+    cudaEventCreateWithFlags(&communicator->latest, cudaEventDisableTiming);
     exchange_join(&communicator->exchange, key, size, rank);
     return communicator;
 }
@@ -59,7 +61,7 @@ ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *cr
     struct {
         int color, key;
     } own = {color, key}, *all = allocate(exchange->size * sizeof own);
-    mark_await(parent->latest);
+    mark_await(event_mark(parent->latest));
     collective_run(exchange, &(Operation){SPLIT, (char *)&own, (char *)all, sizeof own, .type = ncclUint8});
 
     int size = 0, rank = 0;
@@ -86,7 +88,7 @@ ncclResult_t ncclCommAbort(ncclComm_t communicator) {
 }
 
 ncclResult_t ncclCommFinalize(ncclComm_t communicator) {
-    if (communicator) mark_await(communicator->latest);
+    if (communicator) mark_await(event_mark(communicator->latest));
     return ncclSuccess;
 }
 

@@ -4,7 +4,6 @@
 #include <nccl.h>
 
 #include "exchange.h"
-#include "stream.h"
 
 // Never freed or unmapped: torch's watchdog and the streams may still hold one after its end.
 struct ncclComm {
@@ -12,5 +11,5 @@ struct ncclComm {
     uint64_t key;  // The same on every rank, and different for every communicator.
     uint64_t splits;
     int device;
-    Mark latest;  // Just past the work that was enqueued last, on whichever stream.
+    cudaEvent_t latest;  // Just past the work that was enqueued last, on whichever stream or by whichever graph.
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture.h"
 #include "stop.h"
 #include "stream.h"
 
@@ -31,11 +32,11 @@ static void run_fill(void *arguments) {
 }
 
 // With nothing to wait for, the caller does the work itself and spares two thread switches.
-static void submit(cudaStream_t stream, void (*run)(void *), void *arguments, size_t size) {
-    if (mark_reached(stream_end(stream)))
-        run(arguments);
-    else
-        stream_enqueue(stream, run, arguments, size);
+static cudaError_t submit(cudaStream_t stream, void (*run)(void *), void *arguments, size_t size) {
+    if (capture_includes(stream) || !mark_reached(stream_end(stream)))
+        return stream_enqueue(stream, run, arguments, size);
+    run(arguments);
+    return cudaSuccess;
 }
 
 static bool is_pageable(const void *start) {
@@ -47,15 +48,15 @@ static bool is_pageable(const void *start) {
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, cudaStream_t stream) {
     if (bytes == 0) return cudaSuccess;
     Copy copy = {to, from, bytes, NULL};
+    if (capture_includes(stream)) return submit(stream, run_copy, &copy, sizeof copy);
     // CUDA is done with pageable memory when the call returns: it waits for a target, and stages a source.
     if (is_pageable(to)) {
-        cudaStreamSynchronize(stream);
+        mark_await(stream_end(stream));
         run_copy(&copy);
         return cudaSuccess;
     }
     if (is_pageable(from)) copy.from = copy.staging = memcpy(allocate(bytes), from, bytes);
-    submit(stream, run_copy, &copy, sizeof copy);
-    return cudaSuccess;
+    return submit(stream, run_copy, &copy, sizeof copy);
 }
 
 cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t bytes,
@@ -70,8 +71,7 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpy
 
 cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stream) {
     Fill fill = {to, value, bytes};
-    if (bytes) submit(stream, run_fill, &fill, sizeof fill);
-    return cudaSuccess;
+    return bytes ? submit(stream, run_fill, &fill, sizeof fill) : cudaSuccess;
 }
 
 cudaError_t cudaMemset(void *to, int value, size_t bytes) {

@@ -58,21 +58,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     }
 }
 
-// NCCL tries these once, and then takes its host memory from /dev/shm.
-
-CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
-                                       CUmemAllocationGranularity_flags option) {
-    *bytes = 2 << 20;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties,
-                     unsigned long long flags) {
-    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        stop("CUDA's virtual memory is not implemented: unset NCCL_CUMEM_ENABLE and expandable_segments");
-    return CUDA_ERROR_NOT_SUPPORTED;
-}
-
 #if CUDA_VERSION >= 12090
 // torch subscribes to the driver's log. There is no driver, so nothing is ever logged.
 CUresult cuLogsRegisterCallback(CUlogsCallback callback, void *context, CUlogsCallbackHandle *handle) {

@@ -1,29 +1,41 @@
-// An event is a mark in a stream. The watchdog polls one to learn whether a collective has finished.
+#include "event.h"
 
 #include <stdlib.h>
 #include <time.h>
 
+#include "capture.h"
 #include "device.h"
 #include "lock.h"
 #include "stop.h"
-#include "stream.h"
 
 typedef struct CUevent_st {
     Mark mark;
+    CapturedPoint point;
     bool timed;
     _Atomic double reached_ms;  // Several streams may be recording it.
-    _Atomic int references;     // The job's, and one for each timestamp still in a stream.
+    _Atomic int references;     // The job's, and one for each timestamp in a stream and each node of a graph.
 } Event;
 
-static Mark mark_of(Event *event) {
+Mark event_mark(cudaEvent_t event) {
     lock();
     Mark mark = event->mark;
     unlock();
     return mark;
 }
 
+static bool is_captured(Event *event) {
+    lock();
+    bool has_point = event->point.capture;
+    unlock();
+    return has_point;
+}
+
+void event_retain(cudaEvent_t event) { event->references++; }
+
 static void release(Event *event) {
-    if (--event->references == 0) free(event);
+    if (--event->references > 0) return;
+    nodes_clear(&event->point.after);
+    free(event);
 }
 
 static void run_timestamp(void *argument) {
@@ -49,36 +61,59 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    if (capture_includes(stream)) return capture_record(stream, &event->point);
     if (event->timed) {
-        event->references++;
+        event_retain(event);
         stream_enqueue(stream, run_timestamp, &event, sizeof(Event *));
     }
     Mark mark = stream_end(stream);
     lock();
     event->mark = mark;
+    event->point.capture = 0;
     unlock();
     return cudaSuccess;
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+    if (flags & cudaEventRecordExternal && capture_includes(stream))
+        return capture_add(stream, (Action){RECORD_EVENT, .event = event});
     return cudaEventRecord(event, stream);
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return mark_reached(mark_of(event)) ? cudaSuccess : cudaErrorNotReady; }
+static cudaError_t forbid_looking_at(Event *event) {
+    cudaError_t refusal = capture_forbid_event(&event->point);
+    return refusal ? refusal : capture_forbid_unsafe_call();
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+    cudaError_t refusal = forbid_looking_at(event);
+    if (refusal) return refusal;
+    return mark_reached(event_mark(event)) ? cudaSuccess : cudaErrorNotReady;
+}
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-    mark_await(mark_of(event));
+    cudaError_t refusal = forbid_looking_at(event);
+    if (refusal) return refusal;
+    mark_await(event_mark(event));
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
-    stream_wait_for(stream, mark_of(event));
+    if (flags & cudaEventWaitExternal && capture_includes(stream))
+        return capture_add(stream, (Action){AWAIT_EVENT, .event = event});
+    if (is_captured(event)) return capture_wait(stream, &event->point);
+    Mark mark = event_mark(event);
+    cudaError_t refusal = mark.stream ? capture_forbid_waiting_outside(stream) : cudaSuccess;
+    if (refusal) return refusal;
+    stream_wait_for(stream, mark);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
     if (!start->timed || !end->timed) return device_error(cudaErrorInvalidResourceHandle);
-    if (cudaEventQuery(start) || cudaEventQuery(end)) return cudaErrorNotReady;
+    cudaError_t state = cudaEventQuery(start);
+    if (!state) state = cudaEventQuery(end);
+    if (state) return state;
     *milliseconds = (float)(end->reached_ms - start->reached_ms);
     return cudaSuccess;
 }

@@ -2,30 +2,39 @@
 // A call outside any group is a group of one.
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "communicator.h"
 #include "operation.h"
 #include "stop.h"
+#include "stream.h"
 
 static _Thread_local int depth;
 static _Thread_local Operation *pending;
 
-static void run_batch(void *argument) {
-    Operation *batch = *(Operation **)argument;
-    Exchange *exchange = &batch->communicator->exchange;
-    for (Operation *operation = batch; operation; operation = operation->next)
-        if (!is_transfer(operation)) collective_run(exchange, operation);
-    transfers_run(exchange, batch);
+typedef struct {
+    size_t count;
+    Operation operations[];
+} Batch;
 
-    while (batch) {
-        Operation *next = batch->next;
-        free(batch);
-        batch = next;
+// Transfers note their progress in their operations, so each run has a copy.
+static void run_batch(void *argument) {
+    const Batch *batch = argument;
+    Operation *operations = allocate(batch->count * sizeof *operations);
+    memcpy(operations, batch->operations, batch->count * sizeof *operations);
+    Exchange *exchange = &operations->communicator->exchange;
+    for (size_t at = 0; at < batch->count; at++) {
+        operations[at].next = at + 1 < batch->count ? &operations[at + 1] : NULL;
+        if (!is_transfer(&operations[at])) collective_run(exchange, &operations[at]);
     }
+    transfers_run(exchange, operations);
+    free(operations);
 }
 
-static Operation *take_pending(ncclComm_t communicator) {
-    Operation *batch = NULL, **end = &batch;
+static Batch *take_pending(ncclComm_t communicator) {
+    size_t most = 0;
+    for (Operation *operation = pending; operation; operation = operation->next) most++;
+    Batch *batch = allocate(sizeof *batch + most * sizeof(Operation));
     for (Operation **link = &pending; *link;) {
         Operation *operation = *link;
         if (operation->communicator != communicator) {
@@ -33,23 +42,24 @@ static Operation *take_pending(ncclComm_t communicator) {
             continue;
         }
         *link = operation->next;
-        operation->next = NULL;
-        *end = operation;
-        end = &operation->next;
+        batch->operations[batch->count++] = *operation;
+        free(operation);
     }
     return batch;
 }
 
-static void enqueue_batch(Operation *batch) {
-    ncclComm_t communicator = batch->communicator;
-    cudaStream_t stream = batch->stream;
-    for (Operation *operation = batch; operation; operation = operation->next)
-        if (operation->stream != stream) stop("a group that uses one communicator on two streams is not implemented");
+static void enqueue_batch(Batch *batch) {
+    ncclComm_t communicator = batch->operations->communicator;
+    cudaStream_t stream = batch->operations->stream;
+    for (size_t at = 0; at < batch->count; at++)
+        if (batch->operations[at].stream != stream)
+            stop("a group that uses one communicator on two streams is not implemented");
 
-    // A communicator's work runs in the order of the calls, even from different streams.
-    stream_wait_for(stream, communicator->latest);
-    stream_enqueue(stream, run_batch, &batch, sizeof(Operation *));
-    communicator->latest = stream_end(stream);
+    // A communicator's work runs in the order of the calls, even from different streams and graphs.
+    cudaStreamWaitEvent(stream, communicator->latest, cudaEventWaitExternal);
+    stream_enqueue(stream, run_batch, batch, sizeof *batch + batch->count * sizeof(Operation));
+    cudaEventRecordWithFlags(communicator->latest, stream, cudaEventRecordExternal);
+    free(batch);
 }
 
 ncclResult_t ncclGroupStart(void) {

@@ -30,8 +30,7 @@ static void run_launch(void *arguments) {
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *argument) {
-    stream_enqueue(stream, run_call, &(Call){function, argument}, sizeof(Call));
-    return cudaSuccess;
+    return stream_enqueue(stream, run_call, &(Call){function, argument}, sizeof(Call));
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *symbol) {
@@ -48,6 +47,6 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     size_t bytes = is_packed ? *(size_t *)extra[3] : 0;
     if (!is_packed || bytes > sizeof launch.arguments) stop("cuLaunchKernelEx is not implemented for such arguments");
     memcpy(launch.arguments, extra[1], bytes);
-    stream_enqueue(config->hStream, run_launch, &launch, offsetof(Launch, arguments) + bytes);
-    return CUDA_SUCCESS;
+    // The driver has the same numbers for its errors.
+    return (CUresult)stream_enqueue(config->hStream, run_launch, &launch, offsetof(Launch, arguments) + bytes);
 }

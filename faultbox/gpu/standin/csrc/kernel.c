@@ -67,8 +67,7 @@ cudaError_t cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arg
                              cudaStream_t stream) {
     const char *name = name_of(stub);
     if (!strstr(name, "2at4cuda") || !strstr(name, "11spin_kernel")) refuse(name);
-    stream_enqueue(stream, run_sleep, arguments[0], sizeof(long));
-    return cudaSuccess;
+    return stream_enqueue(stream, run_sleep, arguments[0], sizeof(long));
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *stub, void **arguments) {
@@ -85,10 +84,6 @@ cudaError_t __cudaGetKernel(const void **handle, const void *stub) {
 cudaError_t __cudaLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                                cudaStream_t stream) {
     return cudaLaunchKernel(handle, grid, block, arguments, shared_bytes, stream);
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
-    stop("a CUDA graph cannot be captured here; turn graphs off, or use a real GPU");
 }
 
 cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value) { return cudaSuccess; }

@@ -1,15 +1,19 @@
 // Device memory is host memory with a quota. Its pages cost nothing until they are written.
 
+#include "memory.h"
+
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "capture.h"
 #include "device.h"
 #include "lock.h"
 #include "node.h"
 #include "stop.h"
+#include "stream.h"
 
 typedef struct Allocation {
     struct Allocation *next;
@@ -38,18 +42,34 @@ static void record(void *start, size_t bytes, enum cudaMemoryType type) {
     unlock();
 }
 
-// Returns its size.
-static size_t forget(void *start, enum cudaMemoryType type) {
+static Allocation forget(void *start, enum cudaMemoryType type) {
     lock();
     Allocation **link = link_to(start), *allocation = *link;
     if (!allocation || allocation->start != start || allocation->type != type)
         stop("asked to free %p, which was not allocated that way", start);
     *link = allocation->next;
-    size_t bytes = allocation->bytes;
-    if (type == cudaMemoryTypeDevice) used_bytes[allocation->device] -= bytes;
     unlock();
+    Allocation forgotten = *allocation;
     free(allocation);
-    return bytes;
+    return forgotten;
+}
+
+void memory_add_range(void *start, size_t bytes) { record(start, bytes, cudaMemoryTypeDevice); }
+void memory_remove_range(void *start) { forget(start, cudaMemoryTypeDevice); }
+
+bool memory_take(int device, size_t bytes) {
+    size_t capacity = node_gpu_memory_bytes();
+    lock();
+    bool fits = bytes <= capacity - used_bytes[device];
+    if (fits) used_bytes[device] += bytes;
+    unlock();
+    return fits;
+}
+
+void memory_give_back(int device, size_t bytes) {
+    lock();
+    used_bytes[device] -= bytes;
+    unlock();
 }
 
 static void *map(size_t bytes, enum cudaMemoryType type) {
@@ -62,23 +82,26 @@ static void *map(size_t bytes, enum cudaMemoryType type) {
 
 static cudaError_t unmap(void *start, enum cudaMemoryType type) {
     if (!start) return cudaSuccess;
-    cudaDeviceSynchronize();  // As CUDA does: queued work may still use the memory.
-    munmap(start, forget(start, type));
+    cudaError_t refusal = capture_forbid_unsafe_call();
+    if (refusal) return refusal;
+    streams_await_all();  // As CUDA does: queued work may still use the memory.
+    Allocation allocation = forget(start, type);
+    munmap(start, allocation.bytes);
+    if (type == cudaMemoryTypeDevice) memory_give_back(allocation.device, allocation.bytes);
     return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void **start, size_t bytes) {
-    size_t capacity = node_gpu_memory_bytes(), *used = &used_bytes[device_selected()];
-    lock();
-    bool fits = bytes <= capacity - *used;
-    if (fits) *used += bytes;
-    unlock();
-    if (!fits) return device_error(cudaErrorMemoryAllocation);
+    cudaError_t refusal = capture_forbid_unsafe_call();
+    if (refusal) return refusal;
+    if (!memory_take(device_selected(), bytes)) return device_error(cudaErrorMemoryAllocation);
     *start = map(bytes, cudaMemoryTypeDevice);
     return cudaSuccess;
 }
 
 cudaError_t cudaHostAlloc(void **start, size_t bytes, unsigned flags) {
+    cudaError_t refusal = capture_forbid_unsafe_call();
+    if (refusal) return refusal;
     *start = map(bytes, cudaMemoryTypeHost);
     return cudaSuccess;
 }
@@ -101,7 +124,11 @@ cudaError_t cudaHostGetDevicePointer(void **on_device, void *on_host, unsigned f
     return cudaSuccess;
 }
 
-// NCCL makes a pool for each communicator. Allocating from one is not implemented, so it holds nothing.
+// NCCL makes a pool for each communicator. It keeps there the plans of the collectives in a graph.
+
+cudaError_t cudaMallocFromPoolAsync(void **start, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
+    return cudaMalloc(start, bytes);
+}
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const struct cudaMemPoolProps *properties) {
     *pool = allocate(1);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture.h"
 #include "device.h"
 #include "lock.h"
 #include "node.h"
@@ -21,7 +22,7 @@ typedef struct CUstream_st {
     Task *first, *last;
     uint64_t enqueued, completed;
     int device, priority;
-    struct CUstream_st *next_started;
+    struct CUstream_st *next_started, *next_lane;
 } Stream;
 
 static Stream default_streams[MAX_GPUS];
@@ -67,7 +68,8 @@ static void start_serving(Stream *stream) {
     started_streams = stream;
 }
 
-void stream_enqueue(cudaStream_t handle, void (*run)(void *arguments), const void *arguments, size_t size) {
+cudaError_t stream_enqueue(cudaStream_t handle, void (*run)(void *arguments), const void *arguments, size_t size) {
+    if (capture_includes(handle)) return capture_add(handle, (Action){RUN_TASK, run, arguments, .size = size});
     Stream *stream = resolve(handle);
     Task *task = allocate(sizeof *task + size);
     task->run = run;
@@ -79,6 +81,19 @@ void stream_enqueue(cudaStream_t handle, void (*run)(void *arguments), const voi
     if (stream->enqueued++ == 0) start_serving(stream);
     announce_change();
     unlock();
+    return cudaSuccess;
+}
+
+cudaStream_t stream_lane(cudaStream_t handle, int lane) {
+    Stream *stream = resolve(handle);
+    lock();
+    for (; lane > 0; lane--, stream = stream->next_lane) {
+        if (stream->next_lane) continue;
+        stream->next_lane = allocate(sizeof *stream);
+        stream->next_lane->device = stream->device;
+    }
+    unlock();
+    return stream;
 }
 
 Mark stream_end(cudaStream_t handle) {
@@ -119,7 +134,12 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *created, unsigned flags) {
     return cudaStreamCreateWithPriority(created, flags, 0);
 }
 
-cudaError_t cudaStreamDestroy(cudaStream_t stream) { return cudaSuccess; }
+cudaError_t cudaStreamCreate(cudaStream_t *created) { return cudaStreamCreateWithFlags(created, cudaStreamDefault); }
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    capture_forget(stream);
+    return cudaSuccess;
+}
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
     *id = (uintptr_t)resolve(stream);
@@ -137,38 +157,35 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     return cudaSuccess;
 }
 
+static cudaError_t forbid_looking_at(cudaStream_t stream) {
+    cudaError_t refusal = capture_forbid_on(stream);
+    return refusal ? refusal : capture_forbid_unsafe_call();
+}
+
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    cudaError_t refusal = forbid_looking_at(stream);
+    if (refusal) return refusal;
     return mark_reached(stream_end(stream)) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    cudaError_t refusal = forbid_looking_at(stream);
+    if (refusal) return refusal;
     mark_await(stream_end(stream));
     return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize(void) {
+void streams_await_all(void) {
     lock();
     Stream *stream = started_streams;  // The list grows only at its head.
     unlock();
     for (; stream; stream = stream->next_started)
-        if (stream->device == device_selected()) cudaStreamSynchronize(stream);
+        if (stream->device == device_selected()) mark_await(stream_end(stream));
+}
+
+cudaError_t cudaDeviceSynchronize(void) {
+    cudaError_t refusal = capture_forbid_on_device();
+    if (refusal) return refusal;
+    streams_await_all();
     return cudaSuccess;
 }
-
-// Graphs are not implemented, so no stream is ever capturing. torch asks before most calls.
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
-    *status = cudaStreamCaptureStatusNone;
-    return cudaSuccess;
-}
-
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
-                                     cudaGraph_t *graph, const cudaGraphNode_t **dependencies,
-#if CUDART_VERSION >= 13000
-                                     const cudaGraphEdgeData **edges,
-#endif
-                                     size_t *dependency_count) {
-    return cudaStreamIsCapturing(stream, status);
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) { return cudaSuccess; }

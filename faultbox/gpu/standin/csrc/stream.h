@@ -13,10 +13,17 @@ typedef struct {
 } Mark;
 
 // Runs `run` on a copy of `arguments`, after all that is already in the stream. It may block.
-void stream_enqueue(cudaStream_t stream, void (*run)(void *arguments), const void *arguments, size_t size);
+// In a capture, it runs at each launch of the graph, so it must leave its arguments as they are.
+cudaError_t stream_enqueue(cudaStream_t stream, void (*run)(void *arguments), const void *arguments, size_t size);
 
 // Holds back what is enqueued from now on, until the mark is reached.
 void stream_wait_for(cudaStream_t stream, Mark mark);
+
+// The streams on which the branches of a graph run when it is launched into this one, which is itself lane 0.
+cudaStream_t stream_lane(cudaStream_t stream, int lane);
+
+// Waits for all the work of the selected device.
+void streams_await_all(void);
 
 Mark stream_end(cudaStream_t stream);
 bool mark_reached(Mark mark);
