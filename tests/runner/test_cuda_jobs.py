@@ -110,3 +110,21 @@ def test_nothing_is_wrong_in_silence(run, tmp_path):
     assert compiled["notes"] == ["torch.compile ran eagerly, since simulated GPUs run no compiled code"]
     assert re.match("faultbox simulated GPU: cudnnCreate", library["problems"][0])
     assert "set `backend: nccl`" in auto["problems"][-1]
+
+
+@pytest.mark.slow
+def test_steps_in_a_cuda_graph_are_counted_and_observed_at_each_replay(run, built_nccl):
+    def scenario(*arguments):
+        script = str(ROOT / "tests/scenarios/recovery/graphed.py")
+        job = {"ranks_per_node": 1, "backend": "nccl", "script": script, "args": list(arguments)}
+        return {
+            "job": job | {"requeues": 1, "shared": ["checkpoints"]},
+            "faults": [{"type": "kill-rank", "rank": 0, "step": 6}],
+            "expect": [],
+            "recovery": {"resumed_from": 4, "lost_steps": 1},
+        }
+
+    outcome = run({"right": scenario(), "forgets": scenario("--forget-data")}, "--runtime=namespaces")
+    assert not_passed(outcome) == {}
+    lost = {name: result["recovery"]["not_restored"] for name, result in outcome.results.items()}
+    assert lost == {"right": [], "forgets": ["data position"]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from datetime import timedelta
 from typing import Any
 
@@ -10,14 +11,14 @@ from .. import torch_releases
 from ..collect.inventory import relevant_variables
 from ..protocol import BACKWARD, DDP, END_OF_DATA, INIT, OPS, STEP, point
 from ..wrapping import hide_from_dynamo
-from . import functional, habits, link, rank
+from . import functional, graphs, habits, link, rank
 from .actions import HookedCall
 from .after_import import after_import
 from .points import hook_on_import, hooked, pass_point
 from .restart_race import come_late
 from .state.fingerprints import local_values
 from .state.observer import parameters_of
-from .state.patches import observing
+from .state.patches import observe_backward, observing
 
 _C10D, _DDP_MODULE = "torch.distributed.distributed_c10d", "torch.nn.parallel.distributed"
 
@@ -31,6 +32,7 @@ def patch_on_import() -> None:
     hook_on_import(_C10D, INIT, INIT, _init)
     hook_on_import(_C10D, "new_group", "new_group", _new_group)
     after_import("torch.optim.optimizer", _patch_optimizers)
+    graphs.patch_on_import(_step)
     hook_on_import("torch.autograd", "backward", BACKWARD, _backward)
     hook_on_import("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__", END_OF_DATA, habits.next_batch)
     hook_on_import(_DDP_MODULE, "DistributedDataParallel._ddp_init_helper", DDP, habits.wrapping_a_model)
@@ -94,9 +96,14 @@ def _first_call_of_ddp(call: HookedCall) -> Any:
 
 def _step(call: HookedCall) -> Any:
     me = rank.current
-    if me is None or me.in_step or _only_creates_state(me, call):  # One optimizer may wrap another.
+    if me is None or me.in_step:  # One optimizer may wrap another.
         return call.run()
     optimizer = call.args[0]
+    if graphs.capturing:
+        graphs.capturing.optimizers.append(weakref.ref(optimizer))
+        return _run_step(me, call)
+    if _only_creates_state(me, call):
+        return call.run()
     me.steps[id(optimizer)] += 1
     is_first = me.steps[id(optimizer)] > me.calls[STEP]  # A job with two optimizers takes one step when both do.
     if is_first:
@@ -107,15 +114,19 @@ def _step(call: HookedCall) -> Any:
         with observing(me) as observer:
             observer.note_made("optimizer", optimizer)  # It may be older than this process's rank.
             observer.before_step()
-    me.in_step = True
-    try:
-        result = call.run()
-    finally:
-        me.in_step = False
+    result = _run_step(me, call)
     if me.observer:
         with observing(me) as observer:
             link.report("stepped", step=me.calls[STEP], **observer.after_step(optimizer, is_first))
     return result
+
+
+def _run_step(me: rank.ThisRank, call: HookedCall) -> Any:
+    me.in_step = True
+    try:
+        return call.run()
+    finally:
+        me.in_step = False
 
 
 def _only_creates_state(me: rank.ThisRank, call: HookedCall) -> bool:
@@ -136,8 +147,7 @@ def _backward(call: HookedCall) -> Any:
     step, me.backward_step = me.backward_step, me.calls[STEP] + 1
     call = pass_point(me, call, me.backward_step if me.backward_step != step else 0)
     if me.observer:
-        with observing(me) as observer:
-            observer.note_backward(call.args[:1] or call.kwargs.get("tensors"))
+        observe_backward(me, call.args[:1] or call.kwargs.get("tensors"))
     habits.note_order(me, BACKWARD)
     if not me.has_passed_backward:  # torchft makes its groups without `torch.distributed`.
         me.torch_dump.locate()

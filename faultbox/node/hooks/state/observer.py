@@ -35,18 +35,16 @@ class Observer:
     def note_call(self, module: Any) -> None:
         self._called.add(id(module))
 
-    def note_forward(self, model: Any, args: Any, kwargs: Any) -> ForwardPass:
-        torch = sys.modules["torch"]
-        given = torch.utils._pytree.tree_leaves((args, kwargs))
-        inputs = [local_values(one).clone() for one in given if torch.is_tensor(one) and not one.requires_grad]
+    def note_forward(self, model: Any, inputs: list[Any]) -> ForwardPass:
         versions = [one._version for one in self._parameters()]
         self._passes.append(ForwardPass(model, inputs, fingerprint(_buffers([model])), self._backward_passes, versions))
         return self._passes[-1]
 
-    def note_backward(self, losses: Any) -> None:
-        torch = sys.modules["torch"]
+    def note_loss(self, losses: list[Any]) -> None:
+        self._parts[Part.LOSS] = fingerprint(losses)
+
+    def note_backward(self) -> None:
         self._backward_passes += 1
-        self._parts[Part.LOSS] = fingerprint(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(losses)))
         for name, tensors in find_copies(self._parameters(), self._is_trained).items():
             self._record(part := f"{Part.COPY}{name}", tensors)  # On every rank, or one would seem a straggler.
             # A job saves rank 0's. Another rank's may have followed that rank's own buffers.

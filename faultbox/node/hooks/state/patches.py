@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
-from typing import Any, Iterator
+import weakref
+from typing import Any, Callable, Iterator
 
-from .. import link, rank
+from .. import graphs, link, rank
 from ..actions import HookedCall
 from ..points import hook_on_import
+from .fingerprints import fingerprint, local_values
 from .observer import Observer
+from .passes import ForwardPass
 
 _this_thread = threading.local()  # `in_forward` while a module runs.
 
@@ -58,7 +61,11 @@ def _forward(call: HookedCall) -> Any:
         return call.run()
     forward_pass = None
     with observing(me) as observer:
-        forward_pass = observer.note_forward(call.args[0], call.args[1:], call.kwargs)
+        inputs = [one for one in _tensors_in((call.args[1:], call.kwargs)) if not one.requires_grad]
+        if graphs.capturing:
+            forward_pass = _capture_forward(me, graphs.capturing, call.args[0], inputs)
+        else:
+            forward_pass = observer.note_forward(call.args[0], _read(inputs))
     _this_thread.in_forward = True
     try:
         output = call.run()
@@ -68,3 +75,57 @@ def _forward(call: HookedCall) -> Any:
         with observing(me):
             forward_pass.follow(output)
     return output
+
+
+def observe_backward(me: rank.ThisRank, given: Any) -> None:
+    with observing(me) as observer:
+        if graphs.capturing:
+            _capture_backward(me, graphs.capturing, _tensors_in(given))
+        else:
+            observer.note_loss(_tensors_in(given))
+            observer.note_backward()
+
+
+def _tensors_in(values: Any) -> list[Any]:
+    torch = sys.modules["torch"]
+    return list(filter(torch.is_tensor, torch.utils._pytree.tree_leaves(values)))
+
+
+def _read(tensors: list[Any]) -> list[Any]:
+    return [local_values(one).clone() for one in tensors]
+
+
+def _capture_forward(me: rank.ThisRank, graph: graphs.GraphContents, model: Any, inputs: list[Any]) -> ForwardPass:
+    """The graph makes copies of the inputs, to be read after each replay. The result only learns whether it is idle."""
+    copies, living = [one.clone() for one in inputs], weakref.ref(model)
+    captured = ForwardPass(None, [], fingerprint(()), 0, [])
+
+    def begin() -> Callable[[], None]:
+        read: list[Any] = []
+        if living() is not None and not getattr(_this_thread, "in_forward", False):
+            with observing(me) as observer:
+                observer.note_forward(living(), read).is_idle = captured.is_idle
+
+        def end() -> None:
+            with observing(me):
+                read.extend(_read(copies))
+
+        return end
+
+    graph.passes.append(begin)
+    return captured
+
+
+def _capture_backward(me: rank.ThisRank, graph: graphs.GraphContents, losses: list[Any]) -> None:
+    copies = [one.detach().clone() for one in losses]
+
+    def begin() -> Callable[[], None]:
+        with observing(me) as observer:
+            observer.note_backward()
+        return end
+
+    def end() -> None:
+        with observing(me) as observer:
+            observer.note_loss(copies)
+
+    graph.passes.append(begin)
