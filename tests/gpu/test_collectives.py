@@ -84,6 +84,12 @@ def test_abort_frees_a_stream_that_was_stuck(run_program):
     assert job.statuses[0] == 0, job.logs[0]
 
 
+@on_both
+@pytest.mark.parametrize("subgroup", ["split", "new"])
+def test_a_job_with_a_subgroup_aborts_its_stuck_work_and_starts_again(run_program, collectives, subgroup):
+    run_program("hangs.abort_and_start_again", subgroup, ranks=3).assert_succeeded()
+
+
 @pytest.mark.parametrize("culprit", [0, 1])
 def test_under_the_stand_in_torchs_nccl_refuses_an_absent_interface(run_program, culprit):
     wrong = {culprit: {"NCCL_SOCKET_IFNAME": "absent0"}}

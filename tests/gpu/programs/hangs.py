@@ -55,3 +55,25 @@ def until_aborted():
         dist.distributed_c10d._abort_process_group()
         torch.cuda.synchronize()
         os._exit(0)
+
+
+def abort_and_start_again(subgroup):
+    """As an in-process restart does. torch aborts the subgroup first, while the other group's kernel is still stuck."""
+    rank = int(os.environ["RANK"])
+    device = torch.device("cuda", rank)
+    torch.cuda.set_device(device)
+    for attempt in range(2):
+        store = dist.FileStore(f"store{attempt}", 3)
+        dist.init_process_group("nccl", store=store, rank=rank, world_size=3, device_id=device)
+        group = dist.split_group(split_ranks=[[0, 2]]) if subgroup == "split" else dist.new_group([0, 2])
+        total = torch.ones(2, device=device)
+        if rank != 1:
+            dist.all_reduce(total, group=group)
+        dist.all_reduce(total)
+        assert total.tolist() == [5, 5]
+        if rank != 1:
+            assert not dist.all_reduce(total, async_op=True).is_completed()
+        store.set(f"ready{rank}", "")
+        store.wait([f"ready{other}" for other in range(3)])
+        dist.distributed_c10d._abort_process_group()
+        torch.cuda.synchronize()

@@ -2,6 +2,7 @@
 
 #include "memory.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -80,11 +81,19 @@ static void *map(size_t bytes, enum cudaMemoryType type) {
     return start;
 }
 
-static cudaError_t unmap(void *start, enum cudaMemoryType type) {
+// On a GPU, NCCL has its memory from the driver's virtual memory, and gives it back without cudaFree's wait. It has
+// waited for its own kernels by then. With the wait, aborting one communicator would hang behind another's stuck
+// kernel.
+static bool is_in_nccl(const void *code) {
+    Dl_info found;
+    return dladdr(code, &found) && strstr(found.dli_fname, "libnccl.so");
+}
+
+static cudaError_t unmap(void *start, enum cudaMemoryType type, const void *caller) {
     if (!start) return cudaSuccess;
     cudaError_t refusal = capture_forbid_unsafe_call();
     if (refusal) return refusal;
-    streams_await_all();  // As CUDA does: queued work may still use the memory.
+    if (!is_in_nccl(caller)) streams_await_all();  // As CUDA does: queued work may still use the memory.
     Allocation allocation = forget(start, type);
     munmap(start, allocation.bytes);
     if (type == cudaMemoryTypeDevice) memory_give_back(allocation.device, allocation.bytes);
@@ -106,8 +115,8 @@ cudaError_t cudaHostAlloc(void **start, size_t bytes, unsigned flags) {
     return cudaSuccess;
 }
 
-cudaError_t cudaFree(void *start) { return unmap(start, cudaMemoryTypeDevice); }
-cudaError_t cudaFreeHost(void *start) { return unmap(start, cudaMemoryTypeHost); }
+cudaError_t cudaFree(void *start) { return unmap(start, cudaMemoryTypeDevice, __builtin_return_address(0)); }
+cudaError_t cudaFreeHost(void *start) { return unmap(start, cudaMemoryTypeHost, __builtin_return_address(0)); }
 
 cudaError_t cudaHostRegister(void *start, size_t bytes, unsigned flags) {
     record(start, bytes, cudaMemoryTypeHost);
