@@ -1,6 +1,7 @@
 // Drive the stand-in through NVIDIA's interface from several threads at once. Each thread is one rank.
 // Buffers are on the heap and no larger than they must be, so that the address sanitizer sees one byte too many.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <nccl.h>
@@ -159,6 +160,53 @@ static void collectives_give_the_right_values(int rank) {
     free(one), free(many), free(one_out), free(many_out);
 }
 
+// The graph has two branches, and is destroyed while its launches are still in the stream.
+static void a_graph_is_replayed_and_freed(int rank) {
+    cudaStream_t origin = new_stream(), side = new_stream();
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaUserObject_t object;
+    int counter = 0, total = 0, destroyed = 0;
+    cudaEventCreate(&event);
+    CHECK(cudaStreamBeginCapture(origin, cudaStreamCaptureModeThreadLocal) == cudaSuccess);
+    cudaLaunchHostFunc(origin, add_one, &counter);
+    cudaEventRecord(event, origin);
+    cudaStreamWaitEvent(side, event, 0);
+    cudaLaunchHostFunc(side, add_one, &counter);
+    ncclAllReduce(&counter, &total, 1, ncclInt, ncclSum, communicators[rank], side);
+    cudaEventRecord(event, side);
+    cudaStreamWaitEvent(origin, event, 0);
+    CHECK(cudaStreamEndCapture(origin, &graph) == cudaSuccess && counter == 0);
+    cudaEventDestroy(event);
+    cudaUserObjectCreate(&object, &destroyed, add_one, 1, cudaUserObjectNoDestructorSync);
+    cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove);
+    cudaGraphInstantiate(&executable, graph, 0);
+    cudaGraphDestroy(graph);
+    for (int round = 0; round < ROUNDS; round++) cudaGraphLaunch(executable, round % 2 ? origin : side);
+    cudaGraphExecDestroy(executable);
+    cudaDeviceSynchronize();
+    CHECK(total == 2 * ROUNDS * RANKS && destroyed == 1);
+}
+
+static void virtual_memory_lasts_until_it_is_unmapped(int rank) {
+    const size_t bytes = 2 << 20;
+    CUmemAllocationProp properties = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemGenericAllocationHandle piece;
+    CUdeviceptr start;
+    CHECK(cuMemAddressReserve(&start, 3 * bytes, 0, 0, 0) == CUDA_SUCCESS);
+    CHECK(cuMemCreate(&piece, bytes, &properties, 0) == CUDA_SUCCESS);
+    CHECK(cuMemMap(start + bytes, bytes, 0, piece, 0) == CUDA_SUCCESS);
+    cuMemRelease(piece);
+    memset((void *)(start + bytes), rank, bytes);
+    cuMemUnmap(start, 3 * bytes);
+    cuMemAddressFree(start, 3 * bytes);
+    meet();
+    size_t free_bytes, total_bytes;
+    cudaMemGetInfo(&free_bytes, &total_bytes);
+    CHECK(free_bytes == total_bytes);
+}
+
 // Rank 1's thread acts as the watchdog of rank 0, whose peers never call.
 static void an_abort_frees_the_stream(int rank) {
     int value = 0;
@@ -170,8 +218,14 @@ static void an_abort_frees_the_stream(int rank) {
 }
 
 static void *run_rank(void *rank) {
-    void (*tests[])(int) = {events_order_streams,      one_event_is_recorded_by_all,      memory_is_copied_and_returned,
-                            every_device_is_described, collectives_give_the_right_values, an_abort_frees_the_stream};
+    void (*tests[])(int) = {events_order_streams,
+                            one_event_is_recorded_by_all,
+                            memory_is_copied_and_returned,
+                            every_device_is_described,
+                            collectives_give_the_right_values,
+                            a_graph_is_replayed_and_freed,
+                            virtual_memory_lasts_until_it_is_unmapped,
+                            an_abort_frees_the_stream};
     for (size_t at = 0; at < sizeof tests / sizeof *tests; at++) {
         meet();
         tests[at]((int)(intptr_t)rank);
