@@ -1,7 +1,7 @@
 """Wrap one of torch's functions so that `torch.compile` makes the same graphs as it would without the wrapper.
 
 While dynamo traces a caller, the wrapper is a plain call. When it really runs, dynamo leaves its frame alone, and
-those of `hooks/`. This file lies outside that folder so that dynamo may still trace through it.
+those of all that the hooks may call. It may still trace through this file.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from typing import Any, Callable
 from .protocol import PACKAGE_FOLDER
 
 Handler = Callable[[Any, Any, str], Any]  # Gets the call's arguments, its keywords and the name of the calling module.
+_TRACEABLE = (os.path.basename(__file__), "simulation", "workloads")
 _is_traced: Callable[[], bool] = bool  # False, until dynamo is loaded.
 
 
@@ -37,6 +38,6 @@ def hide_from_dynamo(dynamo: Any) -> None:
     with contextlib.suppress(AttributeError, KeyError):  # Before torch 2.3. The job must run all the same.
         _is_traced = sys.modules["torch.compiler"].is_dynamo_compiling
         dynamo.eval_frame.skip_code(wrapped(print, print, print).__code__)
-        hidden = ("hooks", "collect", "messages.py", "protocol.py")
-        dynamo.trace_rules.SKIP_DIRS += [os.path.join(PACKAGE_FOLDER, name) for name in hidden]
+        hidden = set(os.listdir(PACKAGE_FOLDER)).difference(_TRACEABLE)
+        dynamo.trace_rules.SKIP_DIRS += [os.path.join(PACKAGE_FOLDER, name) for name in sorted(hidden)]
         dynamo.trace_rules._recompile_re()
