@@ -149,7 +149,7 @@ def _backward(call: HookedCall) -> Any:
     if me.observer:
         observe_backward(me, call.args[:1] or call.kwargs.get("tensors"))
     habits.note_order(me, BACKWARD)
-    if not me.has_passed_backward:  # torchft makes its groups without `torch.distributed`.
+    if not me.torch_dump.prefix:  # torchft makes its groups without `torch.distributed`.
         me.torch_dump.locate()
     me.in_backward = me.has_passed_backward = True
     try:

@@ -14,7 +14,7 @@ from .link import Link
 class TorchDump:
     def __init__(self, agent: Link, rank: int) -> None:
         self._agent, self._rank = agent, rank
-        self._told = ""
+        self.prefix = ""
 
     def locate(self) -> None:
         """Once the job has had its chance to choose. torch's own default would outlive the job."""
@@ -22,6 +22,6 @@ class TorchDump:
         if not any(name in os.environ for name in names):
             os.environ[names[0]] = os.path.join(self._agent.plan.folder, TORCH_DUMP)
         prefix = next(os.environ[name] for name in names if name in os.environ)
-        if prefix != self._told:
-            self._told, path = prefix, os.path.abspath(f"{prefix}{self._rank}")
+        if prefix != self.prefix:
+            self.prefix, path = prefix, os.path.abspath(f"{prefix}{self._rank}")
             self._agent.channel.send(TorchDumpsTo(path, version_of_file(path)))
