@@ -40,7 +40,7 @@ def _environment(gpus: int, memory_mib: int, collectives: str | None, python: st
     from faultbox.gpu.simulated import simulated_gpus
     from faultbox.model.gpu_names import MOST_RANKS_ON_NCCL
     from faultbox.model.interface_names import INTERFACE_VARIABLE
-    from faultbox.node import torch_releases
+    from faultbox.node import simulation, torch_releases
     from faultbox.node.preloading import keeping_the_path
     from faultbox.runtimes import host
     from faultbox.runtimes.path_keeper import path_keeper
@@ -74,4 +74,6 @@ def _environment(gpus: int, memory_mib: int, collectives: str | None, python: st
     environment = host.with_variables(own, (added | (VARIABLES if built else {})).items())
     environment = keeping_the_path(environment, path_keeper())
     # So that `torchrun` is found although its environment is not active.
-    return environment | {"PATH": os.pathsep.join([*os.get_exec_path(), str(Path(python).parent)])}
+    environment["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(python).parent)])
+    # The command keeps this process, so this folder is its own, and none is left to clean up.
+    return simulation.on_node(environment, f"/proc/{os.getpid()}")

@@ -14,7 +14,7 @@ from faultbox.gpu.nccl.variables import VARIABLES as NCCL_ON_THE_CPU
 from faultbox.model.gpu_names import Collectives, GpuModeName
 from faultbox.model.job import Backend, Job
 from faultbox.node import torch_releases
-from faultbox.node.simulation import STOP_PREFIX
+from faultbox.node.simulation import PROGRAMS_VARIABLE, STOP_PREFIX
 
 Variables = dict[str, str | None]  # None unsets.
 
@@ -143,7 +143,8 @@ class SimulatedGpus(GpuMode):
         return tuple(library.parent for library in (*self.libraries, self.kernel.library))
 
     def startup_variables(self) -> dict[str, str]:
-        return standin.preload_variables(*self.libraries) | self.kernel.variables
+        programs = {PROGRAMS_VARIABLE: str(self.stand_in.parent)}
+        return standin.preload_variables(*self.libraries) | self.kernel.variables | programs
 
     def node_variables(self, node: NodeGpus) -> Variables:
         return {"CUDA_VISIBLE_DEVICES": None, **standin.node_variables(node.visible, node.exchange, self.memory_mib)}

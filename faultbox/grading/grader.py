@@ -30,6 +30,7 @@ from faultbox.model.kinds import KINDS, is_kind
 from faultbox.model.pods import POD_FILE
 from faultbox.model.recovery import Recovery
 from faultbox.node.collect.ras_client import REPORT_FILE
+from faultbox.node.simulation import STOP_PREFIX
 from faultbox.plumbing.errors import InputError, did_you_mean
 from faultbox.scenario import Scenario, load_stored
 
@@ -74,7 +75,9 @@ class Grader:
         result.faults = file.faults or []
         try:
             diagnosis = Diagnosis(status="inconclusive")
-            if not record.lost_nodes:
+            # What the job left behind would show the simulation's exit, and pass for a fault of the job's.
+            simulation_stopped = any(error.startswith(STOP_PREFIX) for error in record.harness_errors)
+            if not record.lost_nodes and not simulation_stopped:
                 with self._evidence_to_show(bundle, file.job or Job()) as (evidence, notes):
                     result.notes = [*result.notes, *notes]
                     diagnosis = self._diagnose(evidence, file.expect)

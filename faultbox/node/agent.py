@@ -26,6 +26,7 @@ from .places import place_of_rank
 from .preloading import PATH_KEEPER, keeping_the_path
 from .protocol import AGENT_VARIABLE, Channel, by_name, reply_to
 from .scratch import make_tmpdir
+from .simulation import on_node
 from .toolchain import BrokenToolchain
 from .views import Views
 from .workspace import furnish, place_of, share
@@ -201,7 +202,7 @@ class Agent:
                 file.write(data)
         variables = {name: value for name, value in merged.items() if value is not None}
         keeper = os.path.join(self.folder, PATH_KEEPER) if PATH_KEEPER in job.files else None
-        self.environment = keeping_the_path(self.members.hooked(variables), keeper)
+        self.environment = keeping_the_path(self.members.hooked(on_node(variables, self.folder)), keeper)
         views = Views(self.folder)
         if job.batch is not None and job.batch.node:
             views.repeat(job.batch.head_folder)

@@ -38,7 +38,10 @@ def test_a_compilers_warnings_do_not_fail_a_users_build(toolkit, empty_cache, mo
 
 def test_it_exports_only_nvidias_names_and_leaves_them_their_messages(stand_in):
     exported = exported_functions(stand_in / LIBRARY)
-    assert {name for name in exported if not name.startswith(("cu", "__cuda", "nccl", "nvml", "nvrtc"))} == set()
+    assert {name for name in exported if not name.startswith(("cu", "__cuda", "nccl", "nvml", "nvrtc"))} == {
+        "simgpu_break_context",
+        "simgpu_context_error",
+    }
     assert not exported & {"ncclGetUniqueId", "ncclGetErrorString", "ncclGetLastError", "cudaGetErrorString"}
 
 

@@ -1,5 +1,6 @@
 """torch's kernels give the CPU's values on simulated GPUs, and the errors of a real one."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -39,23 +40,23 @@ def test_the_host_runs_ahead_of_a_stuck_collective(run_program, collectives):
     run_program("computing.run_ahead", ranks=2).assert_succeeded()
 
 
-@pytest.mark.parametrize(("what", "name"), [("triton", "doubled"), ("custom", "fused_add")])
-def test_what_cannot_compute_stops_with_its_name_and_a_remedy(run_program, what, name):
-    job = run_program("computing.launch", what)
+def test_what_cannot_compute_stops_with_its_name_and_a_remedy(run_program):
+    job = run_program("computing.launch")
     assert job.statuses == [70], job.logs
     reason = job.logs[0].partition(STOP_PREFIX)[2]
-    assert name in reason
+    assert "fused_add" in reason
     assert "real GPU" in reason
 
 
 @pytest.mark.parametrize(("stream", "then"), [("free", "op"), ("held", "op"), ("held", "item"), ("held", "copy")])
 def test_an_op_fails_with_the_same_exception_whether_or_not_it_was_queued(run_program, stream, then):
     job = run_program("computing.fail_on_values", stream, then)
-    assert (job.statuses, job.logs) == ([0], ["caught: index out of range in self\n"])
+    assert job.statuses == [0]
+    assert re.fullmatch("caught: .* is not finite\n", job.logs[0])
 
 
 def test_a_queued_op_that_fails_last_of_all_still_fails_the_process(faultbox, stand_in):
     program = Path(__file__).with_name("programs") / "main.py"
     outcome = faultbox("simulate", "--", sys.executable, program, "computing.fail_on_values", "held", "exit")
     assert outcome.code == 1
-    assert "index out of range in self" in outcome.err
+    assert "is not finite" in outcome.err

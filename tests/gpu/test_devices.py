@@ -1,5 +1,7 @@
 """Devices are counted, chosen and filled as with CUDA, and the errors are torch's own."""
 
+import re
+
 import pytest
 
 from faultbox.node.simulation import STOP_PREFIX
@@ -7,7 +9,16 @@ from faultbox.node.simulation import STOP_PREFIX
 
 @pytest.mark.parametrize(
     ("visible", "gpus"),
-    [(None, [0, 1, 2]), ("2,0", [2, 0]), ("1,7,0", [1]), ("0,-1,1", [0]), ("1,1", []), ("", []), ("none", [])],
+    [
+        (None, [0, 1, 2]),
+        ("2,0", [2, 0]),
+        ("1,7,0", [1]),
+        ("0,-1,1", [0]),
+        ("1,1", []),
+        ("", []),
+        ("none", []),
+        (f"GPU-00000000-0000-0000-0000-{3:012}", [2]),
+    ],
 )
 def test_cuda_and_nvml_agree_on_the_visible_devices(run_program, visible, gpus):
     job = run_program("devices.list_devices", gpus=3, env={} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
@@ -35,13 +46,19 @@ def test_copies_move_real_bytes(run_program):
 
 
 @pytest.mark.parametrize(
-    ("library", "call"),
-    [("", "cudnnCreate"), ("", "cublasCreate_v2"), ("libcuda.so.1", "cuMemAlloc_v2"), ("", "ncclMemAlloc")],
+    ("library", "call", "remedy"),
+    [
+        ("", "cudnnCreate", "plain PyTorch"),
+        ("", "cublasCreate_v2", "plain PyTorch"),
+        ("libcuda.so.1", "cuMemAlloc_v2", "avoid it"),
+        ("", "ncclMemAlloc", "unset TORCH_NCCL_"),
+        ("", "cudaMallocAsync", "PYTORCH_CUDA_ALLOC_CONF"),
+    ],
 )
-def test_what_is_not_implemented_stops_in_the_stand_ins_own_words(run_program, library, call):
+def test_what_is_not_implemented_stops_in_the_stand_ins_own_words(run_program, library, call, remedy):
     job = run_program("devices.call", library, call)
     assert job.statuses == [70]
-    assert job.logs == [f"\n{STOP_PREFIX} {call} is not implemented; avoid it, or use a real GPU\n"]
+    assert re.fullmatch(f"\n{STOP_PREFIX} {call} is not implemented; .*{remedy}.*, or use a real GPU\n", job.logs[0])
 
 
 def test_each_gpu_has_a_uuid_of_its_own_whatever_its_ordinal(run_program):

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from faultbox.gpu import compute, standin
 from faultbox.gpu.building import CPP, C, run_compiler, run_step
 from faultbox.gpu.compute import kernel_build
 from faultbox.gpu.standin import compiler
+from faultbox.node.simulation import LACKING_TYPES
 from faultbox.plumbing.errors import Skip
 from faultbox.runtimes import host
 from tests.gpu.native import parts
@@ -97,6 +99,7 @@ def test_the_compute_kernel_under_torch(sanitizer, interpreter, toolkit):
     sanitizer.link(
         CPP, *kernel_build.flags(interpreter, toolkit), *kernel_build.linking(interpreter), "-o", "kernel.so"
     )
+    shutil.copy(compute.build(interpreter, toolkit).library.with_name(LACKING_TYPES), sanitizer.folder)
     variables = standin.preload_variables(*map(Path, preloaded), sanitizer.folder / standin.LIBRARY)
     variables |= compute.Kernel(sanitizer.folder / "kernel.so", interpreter.torch).variables
     variables |= {"SIMGPU_DEVICES": "1", "OMP_NUM_THREADS": "1"}

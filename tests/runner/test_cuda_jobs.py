@@ -1,6 +1,7 @@
 """Users' own CUDA jobs, unedited, on simulated GPUs."""
 
 import re
+import sys
 
 import pytest
 
@@ -109,6 +110,7 @@ def test_nothing_is_wrong_in_silence(run, tmp_path):
     assert [result["verdict"] for result in (compiled, library, auto, small)] == ["pass", "error", "fail", "pass"]
     assert compiled["notes"] == ["torch.compile ran eagerly, since simulated GPUs run no compiled code"]
     assert re.match("faultbox simulated GPU: cudnnCreate", library["problems"][0])
+    assert library["findings"] == []
     assert "set `backend: nccl`" in auto["problems"][-1]
 
 
@@ -128,3 +130,61 @@ def test_steps_in_a_cuda_graph_are_counted_and_observed_at_each_replay(run, buil
     assert not_passed(outcome) == {}
     lost = {name: result["recovery"]["not_restored"] for name, result in outcome.results.items()}
     assert lost == {"right": [], "forgets": ["data position"]}
+
+
+ON_GPU_0 = """
+import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+checkpoint = torch.empty(40 << 20, dtype=torch.uint8, device={device})
+dist.barrier()
+"""
+BAD_LABEL = """
+import os, torch, torch.distributed as dist
+torch.cuda.set_device(rank := int(os.environ["LOCAL_RANK"]))
+dist.init_process_group("nccl")
+for label in (0, 9 * rank):
+    dist.all_reduce(loss := torch.nn.functional.cross_entropy(torch.ones(1, 4).cuda(), torch.tensor([label]).cuda()))
+    loss.item()
+"""
+
+
+def test_a_node_has_nvidia_smi_and_gpus_of_its_own_that_refuse_what_real_ones_do(run, tmp_path):
+    programs = {"own": ON_GPU_0.format(device='int(os.environ["LOCAL_RANK"])'), "first": ON_GPU_0.format(device=0)}
+    for name, program in (programs | {"label": BAD_LABEL}).items():
+        (tmp_path / f"{name}.py").write_text(program)
+    small = {"backend": "nccl", "gpu_memory_mib": 64}
+    counted = f"torchrun --standalone --nproc_per_node $(nvidia-smi -L | wc -l) {tmp_path / 'own.py'}"
+    scenarios = {
+        "counted": {"job": small | {"command": counted}, "expect": []},
+        "nodes": {"job": small | {"script": "../own.py", "nodes": 2}, "expect": []},
+        "first": {"job": small | {"script": "../first.py"}, "expect": [{"kind": "gpu-out-of-memory"}]},
+        "label": {
+            "job": {"backend": "nccl", "script": "../label.py"},
+            "expect": [{"kind": "cuda-kernel-error", "ranks": [1]}],
+        },
+    }
+    assert not_passed(run(scenarios, "--runtime=namespaces")) == {}
+
+
+@pytest.mark.job
+def test_simulate_has_nvidia_smi(faultbox):
+    outcome = faultbox("simulate", "--gpus=3", "--", "nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader")
+    assert outcome.out == "8192 MiB\n" * 3
+
+
+@pytest.mark.slow
+@pytest.mark.job
+def test_transformers_trains_a_mixture_of_experts(faultbox):
+    program = """
+import torch, transformers
+sizes = dict(hidden_size=32, intermediate_size=32, num_attention_heads=2, num_key_value_heads=2)
+config = transformers.MixtralConfig(vocab_size=64, num_hidden_layers=1, num_local_experts=4, **sizes)
+model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+tokens = torch.randint(64, (2, 8))
+expected = model(tokens, labels=tokens).loss
+loss = model.cuda()(tokens.cuda(), labels=tokens.cuda()).loss
+loss.backward()
+torch.testing.assert_close(loss.cpu(), expected, rtol=0.01, atol=0)
+"""
+    outcome = faultbox("simulate", "--", sys.executable, "-c", program)
+    assert outcome.code == 0, outcome.err

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from faultbox.gpu.building import C, build_once, common_flags, run_compiler
 from faultbox.gpu.standin.unimplemented import unimplemented_source
 from faultbox.gpu.standin.variables import LIBRARY
 from faultbox.gpu.toolkit import Toolkit
+from faultbox.node import simulation
 
 PACKAGE = Path(__file__).parent
 SOURCES = PACKAGE / "csrc"
@@ -16,11 +18,12 @@ _PART = "the stand-in for simulated GPUs"
 
 # torch opens these by name.
 ALIASES = ("libcuda.so.1", "libnvidia-ml.so.1")
+_NVIDIA_SMI = [Path(simulation.__file__), Path(simulation.__file__).with_name("nvidia_smi.py")]
 
 
 def build(toolkit: Toolkit) -> Path:
     """The folder that holds the stand-in. Raises `Skip` if something is missing."""
-    inputs = [*sorted(PACKAGE.glob("*.py")), *sorted(SOURCES.iterdir()), *toolkit.headers.values()]
+    inputs = [*sorted(PACKAGE.glob("*.py")), *sorted(SOURCES.iterdir()), *_NVIDIA_SMI, *toolkit.headers.values()]
     libraries = [f"{library.name} {library.stat().st_size}" for library in toolkit.libraries]
     name = f"simgpu/cuda{toolkit.major}/{LIBRARY}"
     return build_once(name, inputs, libraries, lambda fresh: compile_into(fresh, toolkit, C.compiler())).parent
@@ -32,7 +35,7 @@ def flags(toolkit: Toolkit) -> list[str]:
 
 
 def compile_into(folder: Path, toolkit: Toolkit, compiler: list[str]) -> None:
-    """Put the library and its aliases into an empty folder."""
+    """Put the library, its aliases and nvidia-smi into an empty folder."""
     command = [*compiler, *flags(toolkit), "-c"]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         generated = Path(scratch, "unimplemented.c")
@@ -48,3 +51,13 @@ def compile_into(folder: Path, toolkit: Toolkit, compiler: list[str]) -> None:
 
     for alias in ALIASES:
         (folder / alias).symlink_to(LIBRARY)
+    _write_nvidia_smi(folder / "nvidia-smi")
+
+
+def _write_nvidia_smi(program: Path) -> None:
+    """A Python archive. It starts without the job's packages and without faultbox's hooks."""
+    program.write_text("#!/usr/bin/env -S python3 -I -S\n")
+    with zipfile.ZipFile(program, "a", strict_timestamps=False) as archive:
+        for source in _NVIDIA_SMI:
+            archive.write(source, f"simulation/{source.name}")
+        archive.writestr("__main__.py", "from simulation.nvidia_smi import main\nmain()\n")

@@ -21,12 +21,27 @@ LEFT_TO_NVIDIA = re.compile(
 # The real CUDA runtime probes for a driver even to word an error. Without these it finds none, and carries on.
 LEFT_OUT = re.compile(r"cuGetProcAddress\w*|cuGetExportTable|cuDriverGetVersion|cuInit")
 
+# The settings that lead a job to such calls.
+REMEDIES = {
+    r"cuda(Malloc|Free)Async|cudaDeviceGetDefaultMemPool|cudaMemPool\w+": (
+        "take backend:cudaMallocAsync out of PYTORCH_CUDA_ALLOC_CONF and PYTORCH_ALLOC_CONF"
+    ),
+    r"cu(da)?Ipc\w+|cuMem(Export|Import)\w+": "move a tensor to the CPU before you send it to another process",
+    r"cudaMallocManaged|cudaMem(Prefetch|Advise)\w*": "turn off paged optimizers and other uses of unified memory",
+    r"nccl(Mem(Alloc|Free)|Comm(Window)?(Dere|Re)gister)": (
+        "unset TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK, and register no memory pool with NCCL"
+    ),
+    r"nccl\w+": "run `faultbox build --nccl` and choose `--collectives nccl`",
+    r"cuFile\w+": "turn off GPUDirect Storage",
+    r"cudnn\w+|cublas\w+|nvrtc\w+|cu(da)?(Module|Library)\w+": "use the code's plain PyTorch path",
+}
+
 PREAMBLE = """\
 #include "stop.h"
 
 // Weak, so that the stand-in's own definition wins wherever there is one.
-#define UNIMPLEMENTED(call) \\
-    __attribute__((weak)) void call(void) { stop("%s is not implemented; avoid it, or use a real GPU", #call); }
+#define UNIMPLEMENTED(call, remedy) \\
+    __attribute__((weak)) void call(void) { stop("%s is not implemented; %s, or use a real GPU", #call, remedy); }
 
 """
 
@@ -37,4 +52,8 @@ def unimplemented_source(toolkit: Toolkit) -> str:
     # There is no real driver to read, or to leave anything to.
     driver_calls = DRIVER_CALL.findall(toolkit.driver_header.read_text(encoding="utf-8", errors="replace"))
     calls.update(name for name in driver_calls if not LEFT_OUT.fullmatch(name))
-    return PREAMBLE + "".join(f"UNIMPLEMENTED({name})\n" for name in sorted(calls))
+    return PREAMBLE + "".join(f'UNIMPLEMENTED({name}, "{_remedy(name)}")\n' for name in sorted(calls))
+
+
+def _remedy(call: str) -> str:
+    return next((remedy for calls, remedy in REMEDIES.items() if re.fullmatch(calls, call)), "avoid it")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from faultbox.node.simulation import NODE_VARIABLE
+
 LIBRARY = "libsimgpu.so"
 
 
@@ -18,6 +20,11 @@ def node_variables(gpus: int, exchange: str, memory_mib: int = 1024) -> dict[str
     """Give a node its GPUs. These may be set after torch is imported, up to the first use of CUDA.
 
     `exchange` is an existing folder that all nodes of the job share, for the stand-in's own collectives.
-    `memory_mib` is the size of each GPU.
+    `memory_mib` is the size of each GPU. All who get these variables share it, until `simulation.on_node` parts them.
     """
-    return {"SIMGPU_DEVICES": str(gpus), "SIMGPU_EXCHANGE": exchange, "SIMGPU_MEMORY_MIB": str(memory_mib)}
+    return {
+        "SIMGPU_DEVICES": str(gpus),
+        "SIMGPU_EXCHANGE": exchange,
+        "SIMGPU_MEMORY_MIB": str(memory_mib),
+        NODE_VARIABLE: exchange,
+    }

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import json
 import os
 import sys
 import traceback
 from typing import Any
 
-from . import KERNEL_VARIABLE, TORCH_VARIABLE, stop
+from . import KERNEL_VARIABLE, LACKING_TYPES, TORCH_VARIABLE, stop
 
 # These launch nothing. They allocate, make views, or copy through the CUDA runtime.
 _LEFT_ALONE = {
@@ -50,8 +51,16 @@ def replace(torch: Any) -> None:
         if name in _ALSO or (runs_on_cpu and has_kernel(name, "CUDA")):
             library.simgpu_compute(name.encode())
     library.simgpu_recognise_compiled_code(_RUNS_COMPILED_CODE)
+    _refuse_lacking_types(library)
     gpu_only_ops.register()
     _keep_off_gpu_libraries(torch)
+
+
+def _refuse_lacking_types(library: Any) -> None:
+    with open(os.path.join(os.path.dirname(os.environ[KERNEL_VARIABLE]), LACKING_TYPES), encoding="utf-8") as file:
+        for op, types in json.load(file).items():
+            for name in types:
+                library.simgpu_refuse_type(op.encode(), name.encode())
 
 
 def _keep_off_gpu_libraries(torch: Any) -> None:

@@ -114,20 +114,11 @@ def run_ahead():
         assert result.item() == 16 * 4 * 9
 
 
-def launch(what):
+def launch():
     values = torch.ones(8, device="cuda")
-    if what == "triton":
-        import triton
-
-        @triton.jit
-        def doubled(values):
-            pass
-
-        doubled[(1,)](values)
-    else:
-        runtime, stub = ctypes.CDLL(None), ctypes.c_void_p(values.data_ptr())
-        getattr(runtime, "__cudaRegisterFunction")(None, stub, b"_Z9fused_addPf", b"_Z9fused_addPf", -1, *[None] * 5)
-        runtime.cudaLaunchKernel(stub, *[ctypes.c_long(1)] * 4, None, ctypes.c_size_t(0), None)
+    runtime, stub = ctypes.CDLL(None), ctypes.c_void_p(values.data_ptr())
+    getattr(runtime, "__cudaRegisterFunction")(None, stub, b"_Z9fused_addPf", b"_Z9fused_addPf", -1, *[None] * 5)
+    runtime.cudaLaunchKernel(stub, *[ctypes.c_long(1)] * 4, None, ctypes.c_size_t(0), None)
 
 
 RELEASES = threading.Semaphore(0)
@@ -143,14 +134,14 @@ def stream_held():
 
 
 def fail_on_values(stream, then):
-    """An index is out of range, which a rehearsal on zeros cannot show."""
-    table, index = torch.ones(3, 2, device="cuda"), torch.tensor([7]).cuda()
+    """A histogram's range is infinite, which a rehearsal on zeros cannot show."""
+    table, infinite = torch.ones(3, 2, device="cuda"), torch.tensor([torch.inf]).cuda()
     try:
         with stream_held() if stream == "held" else contextlib.nullcontext():
-            rows = nn.functional.embedding(index, table)
+            rows = torch.histc(infinite)
         torch.cuda.synchronize()
-        {"item": rows[0, 0].item, "copy": rows.cpu, "op": rows.sum, "exit": lambda: None}[then]()
-    except IndexError as error:
+        {"item": rows[0].item, "copy": rows.cpu, "op": rows.sum, "exit": lambda: None}[then]()
+    except RuntimeError as error:
         print("caught:", error)
         assert table.sum().item() == 6
     else:

@@ -39,10 +39,22 @@ inline bool call_widening_softmax(const c10::OperatorHandle &op, Values &values)
     return false;
 }
 
+inline bool is_integral(const Tensor &tensor) { return at::isIntegralType(tensor.scalar_type(), false); }
+
+// Only on a GPU does `histc` count integers. Returns whether this was such a call.
+inline bool call_integer_histc(const c10::OperatorHandle &op, Values &values) {
+    if (op.schema().name() != "aten::histc" || !is_integral(values[0].toTensor())) return false;
+    Tensor out = op.schema().is_mutable() ? values.back().toTensor() : values[0].toTensor().new_empty({0});
+    convert(values, is_integral, at::kDouble);
+    op.callBoxed(values);
+    values[0] = out.resize_(values[0].toTensor().sizes()).copy_(values[0].toTensor());
+    return true;
+}
+
 inline Values call_on_cpu(const c10::OperatorHandle &op, const Values &arguments) {
     Values values = arguments;
     try {
-        if (!call_widening_softmax(op, values)) op.callBoxed(values);
+        if (!call_widening_softmax(op, values) && !call_integer_histc(op, values)) op.callBoxed(values);
         return values;
     } catch (const c10::Error &error) {
         std::string_view message = error.msg();

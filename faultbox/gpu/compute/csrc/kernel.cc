@@ -13,6 +13,7 @@
 #include "placement.h"
 #include "queue.h"
 #include "random.h"
+#include "refusals.h"
 #include "waiting.h"
 
 namespace {
@@ -27,7 +28,7 @@ std::chrono::milliseconds patience() {
 
 bool is_stuck(cudaStream_t stream) {
     if (patience() == 0ms) return true;
-    if (cudaStreamQuery(stream) == cudaSuccess) return false;
+    if (cudaStreamQuery(stream) != cudaErrorNotReady) return false;
     if (QueuedOp::any()) return true;
     auto *turn = new std::promise<void>;
     std::future<void> has_come = turn->get_future();
@@ -50,6 +51,16 @@ void synchronize_gpus_of(const Values &arguments) {
         if (tensor.is_cuda()) cudaStreamSynchronize(c10::cuda::getCurrentCUDAStream(tensor.device().index()));
 }
 
+// A GPU finds a bad index only once the launch has returned, so the op has results and a later call has the error.
+Values fail_later(const c10::OperatorHandle &op, const Values &arguments, c10::cuda::CUDAStream stream,
+                  const c10::Error &error) {
+    std::optional<Values> results;
+    if (!launches_block() && !needs_values(op, arguments)) results = QueuedOp::promise(op, arguments, stream.device());
+    trip_assertion(op, error);
+    if (!results) QueuedOp::raise_failure();
+    return std::move(results).value_or(Values());
+}
+
 void compute(const c10::OperatorHandle &op, Values *stack) {
     QueuedOp::raise_failure();
     const c10::FunctionSchema &schema = op.schema();
@@ -59,7 +70,13 @@ void compute(const c10::OperatorHandle &op, Values *stack) {
     c10::Device device = stream.device();
     c10::cuda::CUDAGuard selected(device);  // The default stream is that of the selected device.
 
+    if (is_foreach_across_devices(schema, arguments, device)) {
+        stack->insert(stack->end(), arguments.begin(), arguments.end());
+        return op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);  // The loop, for any device.
+    }
     bool is_self_contained = check_placement(schema, arguments, device);
+    check_types(schema, arguments);
+    check_determinism(schema, arguments);
     std::optional<Draw> draw = Draw::replace_generator(schema, arguments, device);
     bool host_waits = needs_values(op, arguments), captures = is_captured(stream);
     // As on a GPU, this is where a capture fails.
@@ -75,7 +92,12 @@ void compute(const c10::OperatorHandle &op, Values *stack) {
         if (!is_self_contained) synchronize_gpus_of(arguments);
         QueuedOp::raise_failure();
         Twins twins(Twins::REAL);
-        results = twins.adopt(schema, arguments, call_on_cpu(op, twins.of(arguments)), device);
+        try {
+            results = twins.adopt(schema, arguments, call_on_cpu(op, twins.of(arguments)), device);
+        } catch (const c10::Error &error) {
+            if (!is_device_assertion(op, error)) throw;
+            results = fail_later(op, arguments, stream, error);
+        }
     }
     stack->insert(stack->end(), std::make_move_iterator(results->begin()), std::make_move_iterator(results->end()));
 }
@@ -111,6 +133,11 @@ struct NoWarnings : c10::WarningHandler {
 
 extern "C" __attribute__((visibility("default"))) void simgpu_recognise_compiled_code(bool (*is_running)()) {
     runs_compiled_code = is_running;
+}
+
+// They are such as "aten::mm" and "Long".
+extern "C" __attribute__((visibility("default"))) void simgpu_refuse_type(const char *name, const char *type) {
+    lacking_types()[name].insert(type);
 }
 
 // `name` is such as "aten::add.Tensor".

@@ -8,6 +8,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "assertions.h"
 #include "cpu_call.h"
 #include "random.h"
 #include "twins.h"
@@ -19,13 +20,18 @@ class QueuedOp {
     static bool any() { return count_ > 0; }
 
     // An op fails with the same exception whether it was queued or not. If it was, the next op or read raises it.
+    // A broken context fails them all.
     static void raise_failure() {
+        C10_CUDA_CHECK(simgpu_context_error());
+        raise_own_failure();
+    }
+
+    static void raise_own_failure() {
         if (std::unique_ptr<std::exception_ptr> failure{failure_.exchange(nullptr)}) std::rethrow_exception(*failure);
     }
 
     // The results, whose values come later. None if the rehearsal fails: the real call will show what was to blame.
-    static std::optional<Values> enqueue(const c10::OperatorHandle &op, const Values &arguments, c10::Device device,
-                                         cudaStream_t stream) {
+    static std::optional<Values> promise(const c10::OperatorHandle &op, const Values &arguments, c10::Device device) {
         Twins zeros(Twins::ZEROS);
         Values shapes;
         try {
@@ -33,9 +39,15 @@ class QueuedOp {
         } catch (const c10::Error &) {
             return std::nullopt;
         }
-        Values results = zeros.adopt(op.schema(), arguments, std::move(shapes), device);
+        return zeros.adopt(op.schema(), arguments, std::move(shapes), device);
+    }
+
+    static std::optional<Values> enqueue(const c10::OperatorHandle &op, const Values &arguments, c10::Device device,
+                                         cudaStream_t stream) {
+        std::optional<Values> results = promise(op, arguments, device);
+        if (!results) return results;
         count_++;
-        cudaLaunchHostFunc(stream, run_once, new QueuedOp(op, arguments, results, std::nullopt));
+        cudaLaunchHostFunc(stream, run_once, new QueuedOp(op, arguments, *results, std::nullopt));
         return results;
     }
 
@@ -112,6 +124,9 @@ class QueuedOp {
         try {
             if (draw_) draw_->renew(arguments_);
             deliver(tensors_in(call_on_cpu(op_, arguments_)));
+        } catch (const c10::Error &error) {
+            if (is_device_assertion(op_, error)) return trip_assertion(op_, error);
+            fail();
         } catch (...) {
             fail();
         }
@@ -139,7 +154,7 @@ class QueuedOp {
     // A job that never touches its GPU again has failed all the same.
     __attribute__((destructor)) static void raise_at_exit() {
         try {
-            raise_failure();
+            raise_own_failure();
         } catch (const std::exception &error) {
             dprintf(STDERR_FILENO, "\nAn op failed after it was queued: %s\n", error.what());
             _exit(EXIT_FAILURE);

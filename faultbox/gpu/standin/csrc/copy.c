@@ -33,7 +33,7 @@ static void run_fill(void *arguments) {
 
 // With nothing to wait for, the caller does the work itself and spares two thread switches.
 static cudaError_t submit(cudaStream_t stream, void (*run)(void *), void *arguments, size_t size) {
-    if (capture_includes(stream) || !mark_reached(stream_end(stream)))
+    if (capture_includes(stream) || mark_query(stream_end(stream)) != cudaSuccess)
         return stream_enqueue(stream, run, arguments, size);
     run(arguments);
     return cudaSuccess;
@@ -51,9 +51,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
     if (capture_includes(stream)) return submit(stream, run_copy, &copy, sizeof copy);
     // CUDA is done with pageable memory when the call returns: it waits for a target, and stages a source.
     if (is_pageable(to)) {
-        mark_await(stream_end(stream));
-        run_copy(&copy);
-        return cudaSuccess;
+        cudaError_t error = mark_await(stream_end(stream));
+        if (!error) run_copy(&copy);
+        return error;
     }
     if (is_pageable(from)) copy.from = copy.staging = memcpy(allocate(bytes), from, bytes);
     return submit(stream, run_copy, &copy, sizeof copy);

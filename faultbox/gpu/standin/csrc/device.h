@@ -8,7 +8,10 @@
 // that no real device has.
 enum { PCI_DOMAIN = 0xfb };
 
-enum { CAPABILITY_MAJOR = 9, CAPABILITY_MINOR = 0 };
+// What CUDA and NVML both say of the card.
+#define DEVICE_NAME "Simulated GPU"
+enum { CAPABILITY_MAJOR = 9, CAPABILITY_MINOR = 0, MULTIPROCESSORS = 8 };
+enum { CORE_MHZ = 1980, MEMORY_MHZ = 2619, MEMORY_BUS_BITS = 5120 };
 
 // The ordinal that the calling thread has selected.
 int device_selected(void);

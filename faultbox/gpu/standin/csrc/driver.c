@@ -21,6 +21,14 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
+// NCCL words a broken context's error with this. NVIDIA's runtime has the same numbers and texts.
+CUresult cuGetErrorString(CUresult error, const char **text) {
+    const char *(*text_of)(cudaError_t) = dlsym(RTLD_DEFAULT, "cudaGetErrorString");
+    if (!text_of) stop("cuGetErrorString is not implemented without the CUDA runtime; import torch first");
+    *text = text_of((cudaError_t)error);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     *device = ordinal;
     return CUDA_SUCCESS;
@@ -54,7 +62,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 #endif
             *value = 0;
             return CUDA_SUCCESS;
-        default: stop("cuDeviceGetAttribute is not implemented for attribute %d", attribute);
+        default:
+            return (CUresult)cudaDeviceGetAttribute(value, (enum cudaDeviceAttr)attribute, device);  // Same numbers.
     }
 }
 

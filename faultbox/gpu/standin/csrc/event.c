@@ -88,14 +88,13 @@ static cudaError_t forbid_looking_at(Event *event) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
     cudaError_t refusal = forbid_looking_at(event);
     if (refusal) return refusal;
-    return mark_reached(event_mark(event)) ? cudaSuccess : cudaErrorNotReady;
+    return mark_query(event_mark(event));
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     cudaError_t refusal = forbid_looking_at(event);
     if (refusal) return refusal;
-    mark_await(event_mark(event));
-    return cudaSuccess;
+    return mark_await(event_mark(event));
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {

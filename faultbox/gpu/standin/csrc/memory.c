@@ -10,7 +10,9 @@
 #include <sys/mman.h>
 
 #include "capture.h"
+#include "context.h"
 #include "device.h"
+#include "ledger.h"
 #include "lock.h"
 #include "node.h"
 #include "stop.h"
@@ -26,7 +28,6 @@ typedef struct Allocation {
 
 // A list will do: torch's caching allocators ask for a few large blocks.
 static Allocation *allocations;
-static size_t used_bytes[MAX_GPUS];
 
 // With the lock held: the link to the allocation that holds this byte, or the list's final NULL.
 static Allocation **link_to(const void *byte) {
@@ -58,21 +59,6 @@ static Allocation forget(void *start, enum cudaMemoryType type) {
 void memory_add_range(void *start, size_t bytes) { record(start, bytes, cudaMemoryTypeDevice); }
 void memory_remove_range(void *start) { forget(start, cudaMemoryTypeDevice); }
 
-bool memory_take(int device, size_t bytes) {
-    size_t capacity = node_gpu_memory_bytes();
-    lock();
-    bool fits = bytes <= capacity - used_bytes[device];
-    if (fits) used_bytes[device] += bytes;
-    unlock();
-    return fits;
-}
-
-void memory_give_back(int device, size_t bytes) {
-    lock();
-    used_bytes[device] -= bytes;
-    unlock();
-}
-
 static void *map(size_t bytes, enum cudaMemoryType type) {
     if (bytes == 0) return NULL;
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -94,6 +80,7 @@ static cudaError_t unmap(void *start, enum cudaMemoryType type, const void *call
     cudaError_t refusal = capture_forbid_unsafe_call();
     if (refusal) return refusal;
     if (!is_in_nccl(caller)) streams_await_all();  // As CUDA does: queued work may still use the memory.
+    if (simgpu_context_error()) return simgpu_context_error();
     Allocation allocation = forget(start, type);
     munmap(start, allocation.bytes);
     if (type == cudaMemoryTypeDevice) memory_give_back(allocation.device, allocation.bytes);
@@ -103,6 +90,7 @@ static cudaError_t unmap(void *start, enum cudaMemoryType type, const void *call
 cudaError_t cudaMalloc(void **start, size_t bytes) {
     cudaError_t refusal = capture_forbid_unsafe_call();
     if (refusal) return refusal;
+    if (simgpu_context_error()) return simgpu_context_error();
     if (!memory_take(device_selected(), bytes)) return device_error(cudaErrorMemoryAllocation);
     *start = map(bytes, cudaMemoryTypeDevice);
     return cudaSuccess;
@@ -155,10 +143,8 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     *total_bytes = node_gpu_memory_bytes();
-    lock();
-    *free_bytes = *total_bytes - used_bytes[device_selected()];
-    unlock();
-    return cudaSuccess;
+    *free_bytes = ledger_free_bytes(node_physical_gpu(device_selected()));
+    return simgpu_context_error();
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer) {

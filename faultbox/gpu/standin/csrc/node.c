@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,16 +28,34 @@ static long read_number(const char *variable, long most) {
 
 int node_gpu_count(void) { return (int)read_number("SIMGPU_DEVICES", MAX_GPUS); }
 
+GpuUuid node_gpu_uuid(int gpu) {
+    GpuUuid uuid;
+    (void)snprintf(uuid.text, sizeof uuid.text, "GPU-00000000-0000-0000-0000-%012x", gpu + 1);
+    return uuid;
+}
+
+int node_gpu_with_uuid(const char *start, size_t length) {
+    int found = -1;
+    for (int gpu = 0; gpu < node_gpu_count(); gpu++) {
+        GpuUuid uuid = node_gpu_uuid(gpu);
+        if (strncmp(uuid.text, start, length) != 0) continue;
+        if (found >= 0) return -1;
+        found = gpu;
+    }
+    return found;
+}
+
 // CUDA's rules: the list ends at the first entry that names no GPU, and a repeated entry voids it.
 static int parse_visible(const char *list, int installed, int *visible) {
     bool seen[MAX_GPUS] = {false};
     int count = 0;
     while (list) {
-        if (!strncmp(list, "GPU-", 4) || !strncmp(list, "MIG-", 4))
-            stop("a UUID in CUDA_VISIBLE_DEVICES is not implemented");
+        if (!strncmp(list, "MIG-", 4)) stop("MIG is not implemented: name whole GPUs in CUDA_VISIBLE_DEVICES");
+        bool is_uuid = !strncmp(list, "GPU-", 4);
         char *end;
         long gpu = strtol(list, &end, 10);
-        if (end == list || gpu < 0 || gpu >= installed) break;
+        if (is_uuid) gpu = node_gpu_with_uuid(list, strcspn(list, ","));
+        if ((end == list && !is_uuid) || gpu < 0 || gpu >= installed) break;
         if (seen[gpu]) return 0;
         seen[gpu] = true;
         visible[count++] = (int)gpu;
@@ -51,7 +70,7 @@ static void settle(void) {
     int installed = node_gpu_count();
     for (int gpu = 0; gpu < installed; gpu++) settings.visible[gpu] = gpu;
     settings.visible_count = list ? parse_visible(list, installed, settings.visible) : installed;
-    settings.memory_bytes = (size_t)read_number("SIMGPU_MEMORY_MIB", 1L << 24) << 20;
+    settings.memory_bytes = (size_t)read_number("SIMGPU_MEMORY_MIB", 1L << 20) << 20;
     settings.settled = true;
 }
 
@@ -69,6 +88,12 @@ __attribute__((constructor)) static void read_again_after_forks(void) { pthread_
 int node_visible_gpu_count(void) { return settled()->visible_count; }
 int node_physical_gpu(int ordinal) { return settled()->visible[ordinal]; }
 size_t node_gpu_memory_bytes(void) { return settled()->memory_bytes; }
+
+const char *node_folder(void) {
+    const char *folder = getenv("SIMGPU_NODE");
+    if (!folder) stop("SIMGPU_NODE is not set; keep the SIMGPU_ variables in the job's environment");
+    return folder;
+}
 
 const char *node_exchange_folder(void) {
     const char *folder = getenv("SIMGPU_EXCHANGE");

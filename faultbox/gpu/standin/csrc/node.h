@@ -17,5 +17,17 @@ int node_physical_gpu(int ordinal);
 
 size_t node_gpu_memory_bytes(void);
 
+// It ends in the GPU's bus.
+typedef struct {
+    char text[sizeof "GPU-00000000-0000-0000-0000-000000000000"];
+} GpuUuid;
+GpuUuid node_gpu_uuid(int gpu);
+
+// The node's number for the one GPU whose UUID starts so, or else -1.
+int node_gpu_with_uuid(const char *start, size_t length);
+
+// A folder that stands for this node: all its processes name the same one, and no other node's do.
+const char *node_folder(void);
+
 // The folder, shared by all nodes of the job, in which ranks meet.
 const char *node_exchange_folder(void);

@@ -1,16 +1,27 @@
-// The NVML calls with which torch counts devices and words its out-of-memory error, and NCCL learns their topology.
-// The library answers to the name libnvidia-ml.so.1 as well. torch's wheels bring no nvml.h, so the types follow the
-// NVML API reference.
+// NVML, as torch, NCCL, pynvml and our nvidia-smi call it. The library answers to the name libnvidia-ml.so.1 as well.
+// torch's wheels bring no nvml.h, so the types follow the NVML API reference.
 
+#include <limits.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "device.h"
+#include "ledger.h"
 #include "node.h"
 
-typedef enum { NVML_SUCCESS = 0, NVML_ERROR_NOT_SUPPORTED = 3, NVML_ERROR_NOT_FOUND = 6 } nvmlReturn_t;
+typedef enum {
+    NVML_SUCCESS = 0,
+    NVML_ERROR_INVALID_ARGUMENT = 2,
+    NVML_ERROR_NOT_SUPPORTED = 3,
+    NVML_ERROR_NOT_FOUND = 6,
+    NVML_ERROR_INSUFFICIENT_SIZE = 7,
+} nvmlReturn_t;
 typedef enum { NVML_P2P_STATUS_OK = 0, NVML_P2P_STATUS_NOT_SUPPORTED = 5 } nvmlGpuP2PStatus_t;
+enum { NVML_CLOCK_MEM = 2, NVML_VALUE_TYPE_UNSIGNED_INT = 1, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION = 230 };
 
 // A GPU's handle is its bus.
 typedef uintptr_t nvmlDevice_t;
@@ -21,43 +32,127 @@ typedef struct {
     char busId[32];
 } nvmlPciInfo_t;
 
+typedef struct {
+    unsigned long long total, free, used;
+} nvmlMemory_t;
+
+typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} nvmlMemory_v2_t;
+
+// Its first version ends after the memory.
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId, computeInstanceId;
+} nvmlProcessInfo_t;
+
+typedef struct {
+    unsigned fieldId, scopeId;
+    long long timestamp, latencyUsec;
+    int valueType;
+    nvmlReturn_t nvmlReturn;
+    unsigned long long value;
+} nvmlFieldValue_t;
+
+typedef struct {
+    unsigned version, sensorType, temperature;
+} nvmlTemperature_t;
+
+#define ALSO_CALLED(alias_name, call) __typeof__(call)(alias_name) __attribute__((alias(#call)));
+
+static int gpu_of(nvmlDevice_t device) { return (int)device - 1; }
+
+static nvmlReturn_t give_text(const char *text, char *buffer, unsigned length) {
+    return (unsigned)snprintf(buffer, length, "%s", text) < length ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+// The system.
+
 nvmlReturn_t nvmlInit(void) { return NVML_SUCCESS; }
-nvmlReturn_t nvmlInit_v2(void) { return NVML_SUCCESS; }
+ALSO_CALLED(nvmlInit_v2, nvmlInit)
+nvmlReturn_t nvmlInitWithFlags(unsigned flags) { return NVML_SUCCESS; }
 nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
 
 const char *nvmlErrorString(nvmlReturn_t error) {
-    return error == NVML_SUCCESS ? "Success" : error == NVML_ERROR_NOT_FOUND ? "Not Found" : "Not Supported";
+    switch (error) {
+        case NVML_SUCCESS: return "Success";
+        case NVML_ERROR_INVALID_ARGUMENT: return "Invalid Argument";
+        case NVML_ERROR_NOT_SUPPORTED: return "Not Supported";
+        case NVML_ERROR_NOT_FOUND: return "Not Found";
+        case NVML_ERROR_INSUFFICIENT_SIZE: return "Insufficient Size";
+    }
+    return "Unknown Error";
 }
+
+// A driver that is new enough for this CUDA.
+#if CUDART_VERSION >= 13000
+#define DRIVER_VERSION "580.65.06"
+#else
+#define DRIVER_VERSION "575.57.08"
+#endif
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
+    return give_text(DRIVER_VERSION, version, length);
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned length) {
+    return give_text(CUDART_VERSION >= 13000 ? "13." DRIVER_VERSION : "12." DRIVER_VERSION, version, length);
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version) {
+    *version = CUDART_VERSION;
+    return NVML_SUCCESS;
+}
+ALSO_CALLED(nvmlSystemGetCudaDriverVersion_v2, nvmlSystemGetCudaDriverVersion)
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned pid, char *name, unsigned length) {
+    char link[32], program[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/%u/exe", pid);
+    if (readlink(link, program, sizeof program - 1) < 0) return NVML_ERROR_NOT_FOUND;
+    (void)give_text(program, name, length);  // NVML cuts a long name short.
+    return NVML_SUCCESS;
+}
+
+// Finding a GPU.
 
 // All of the node's GPUs, as with a real driver: torch applies CUDA_VISIBLE_DEVICES to this count itself.
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
     *count = node_gpu_count();
     return NVML_SUCCESS;
 }
-
-nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version) {
-    *version = CUDART_VERSION;
-    return NVML_SUCCESS;
-}
+ALSO_CALLED(nvmlDeviceGetCount, nvmlDeviceGetCount_v2)
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t *device) {
     *device = index + 1;
-    return index < (unsigned)node_gpu_count() ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+    return index < (unsigned)node_gpu_count() ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+ALSO_CALLED(nvmlDeviceGetHandleByIndex_v2, nvmlDeviceGetHandleByIndex)
+
+static nvmlReturn_t found(unsigned gpu, nvmlDevice_t *device) {
+    return nvmlDeviceGetHandleByIndex(gpu, device) ? NVML_ERROR_NOT_FOUND : NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId(const char *address, nvmlDevice_t *device) {
     char *colon;
     if (strtoul(address, &colon, 16) != PCI_DOMAIN || *colon != ':') return NVML_ERROR_NOT_FOUND;
-    return nvmlDeviceGetHandleByIndex(strtoul(colon + 1, NULL, 16) - 1, device);
+    return found(strtoul(colon + 1, NULL, 16) - 1, device);
+}
+ALSO_CALLED(nvmlDeviceGetHandleByPciBusId_v2, nvmlDeviceGetHandleByPciBusId)
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
+    return found(node_gpu_with_uuid(uuid, strlen(uuid)), device);
 }
 
-nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *address, nvmlDevice_t *device) {
-    return nvmlDeviceGetHandleByPciBusId(address, device);
+// What it is.
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length) {
+    return give_text(DEVICE_NAME, name, length);
 }
 
-nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index) {
-    *index = device - 1;
-    return NVML_SUCCESS;
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
+    return give_text(node_gpu_uuid(gpu_of(device)).text, uuid, length);
 }
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor) {
@@ -66,13 +161,6 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count, void *processes) {
-    *count = 0;
-    return NVML_SUCCESS;
-}
-
-// A PCIe 5 card, of NVIDIA's make.
-
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *info) {
     *info = (nvmlPciInfo_t){.domain = PCI_DOMAIN, .bus = device, .pciDeviceId = 0x10de};
     (void)snprintf(info->busIdLegacy, sizeof info->busIdLegacy, "%04X:%02X:00.0", PCI_DOMAIN, (uint8_t)device);
@@ -80,17 +168,132 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *info) {
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned *generation) {
-    *generation = 5;
+// Its memory.
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
+    size_t total = node_gpu_memory_bytes(), free_bytes = ledger_free_bytes(gpu_of(device));
+    *memory = (nvmlMemory_t){total, free_bytes, total - free_bytes};
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned *lanes) {
-    *lanes = 16;
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
+    nvmlMemory_t plain;
+    nvmlDeviceGetMemoryInfo(device, &plain);
+    *memory = (nvmlMemory_v2_t){memory->version, plain.total, 0, plain.free, plain.used};
     return NVML_SUCCESS;
 }
 
-// What a card answers that has no peer access and no NVLink.
+typedef struct {
+    char *entries;
+    size_t entry_bytes;
+    unsigned room, count;
+} ProcessList;
+
+static void list_process(void *context, unsigned pid, size_t bytes) {
+    ProcessList *list = context;
+    nvmlProcessInfo_t entry = {pid, bytes, UINT32_MAX, UINT32_MAX};  // It is in no MIG instance.
+    if (list->count < list->room) memcpy(list->entries + list->count * list->entry_bytes, &entry, list->entry_bytes);
+    list->count++;
+}
+
+static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *count, void *entries, size_t entry_bytes) {
+    ProcessList list = {entries, entry_bytes, entries ? *count : 0, 0};
+    ledger_each_holder(gpu_of(device), list_process, &list);
+    *count = list.count;
+    return list.count <= list.room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count, void *entries) {
+    return list_processes(device, count, entries, offsetof(nvmlProcessInfo_t, gpuInstanceId));
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *count, void *entries) {
+    return list_processes(device, count, entries, sizeof(nvmlProcessInfo_t));
+}
+ALSO_CALLED(nvmlDeviceGetComputeRunningProcesses_v3, nvmlDeviceGetComputeRunningProcesses_v2)
+
+// Every core is as near to a GPU as any other, and the host is one NUMA node.
+
+nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned words, unsigned long *cores) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return NVML_ERROR_NOT_SUPPORTED;
+    size_t bytes = words * sizeof *cores;
+    memcpy(memset(cores, 0, bytes), &allowed, bytes < sizeof allowed ? bytes : sizeof allowed);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device, unsigned words, unsigned long *cores, int scope) {
+    return nvmlDeviceGetCpuAffinity(device, words, cores);
+}
+
+nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device) { return NVML_SUCCESS; }
+ALSO_CALLED(nvmlDeviceClearCpuAffinity, nvmlDeviceSetCpuAffinity)
+
+nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t device, unsigned words, unsigned long *nodes, int scope) {
+    for (unsigned word = 0; word < words; word++) nodes[word] = word == 0;
+    return NVML_SUCCESS;
+}
+
+// Its sensors, settings and counters: those of a healthy PCIe 5 card at rest.
+
+enum { CELSIUS = 35, RESTING_MILLIWATTS = 70000, MOST_MILLIWATTS = 700000, HOPPER = 9, NVIDIA_BRAND = 14 };
+
+#define ANSWERS(call, answer, ...)                          \
+    nvmlReturn_t call(nvmlDevice_t device, ##__VA_ARGS__) { \
+        answer;                                             \
+        return NVML_SUCCESS;                                \
+    }
+
+ANSWERS(nvmlDeviceGetIndex, *index = gpu_of(device), unsigned *index)
+ALSO_CALLED(nvmlDeviceGetMinorNumber, nvmlDeviceGetIndex)
+ANSWERS(nvmlDeviceGetArchitecture, *architecture = HOPPER, unsigned *architecture)
+ANSWERS(nvmlDeviceGetBrand, *brand = NVIDIA_BRAND, unsigned *brand)
+ANSWERS(nvmlDeviceGetNumGpuCores, *cores = MULTIPROCESSORS * 128, unsigned *cores)
+ANSWERS(nvmlDeviceGetMemoryBusWidth, *bits = MEMORY_BUS_BITS, unsigned *bits)
+ANSWERS(nvmlDeviceGetCurrPcieLinkGeneration, *generation = 5, unsigned *generation)
+ALSO_CALLED(nvmlDeviceGetMaxPcieLinkGeneration, nvmlDeviceGetCurrPcieLinkGeneration)
+ANSWERS(nvmlDeviceGetCurrPcieLinkWidth, *lanes = 16, unsigned *lanes)
+ALSO_CALLED(nvmlDeviceGetMaxPcieLinkWidth, nvmlDeviceGetCurrPcieLinkWidth)
+ANSWERS(nvmlDeviceGetPcieReplayCounter, *count = 0, unsigned *count)
+ANSWERS(nvmlDeviceGetClockInfo, *mhz = clock == NVML_CLOCK_MEM ? MEMORY_MHZ : CORE_MHZ, int clock, unsigned *mhz)
+ALSO_CALLED(nvmlDeviceGetMaxClockInfo, nvmlDeviceGetClockInfo)
+ALSO_CALLED(nvmlDeviceGetApplicationsClock, nvmlDeviceGetClockInfo)
+ANSWERS(nvmlDeviceGetCurrentClocksEventReasons, *reasons = 0, unsigned long long *reasons)
+ALSO_CALLED(nvmlDeviceGetCurrentClocksThrottleReasons, nvmlDeviceGetCurrentClocksEventReasons)
+ANSWERS(nvmlDeviceGetUtilizationRates, percent[0] = percent[1] = 0, unsigned percent[2])
+ANSWERS(nvmlDeviceGetTemperature, *celsius = CELSIUS, int sensor, unsigned *celsius)
+ANSWERS(nvmlDeviceGetTemperatureV, reading->temperature = CELSIUS, nvmlTemperature_t *reading)
+ANSWERS(nvmlDeviceGetPowerUsage, *milliwatts = RESTING_MILLIWATTS, unsigned *milliwatts)
+ANSWERS(nvmlDeviceGetPowerManagementLimit, *milliwatts = MOST_MILLIWATTS, unsigned *milliwatts)
+ALSO_CALLED(nvmlDeviceGetPowerManagementDefaultLimit, nvmlDeviceGetPowerManagementLimit)
+ALSO_CALLED(nvmlDeviceGetEnforcedPowerLimit, nvmlDeviceGetPowerManagementLimit)
+ANSWERS(nvmlDeviceGetPerformanceState, *state = 0, unsigned *state)
+ANSWERS(nvmlDeviceGetComputeMode, *mode = 0, unsigned *mode)
+ANSWERS(nvmlDeviceGetPersistenceMode, *is_on = 1, unsigned *is_on)
+ANSWERS(nvmlDeviceGetDisplayActive, *is_on = 0, unsigned *is_on)
+ALSO_CALLED(nvmlDeviceGetDisplayMode, nvmlDeviceGetDisplayActive)
+ANSWERS(nvmlDeviceIsMigDeviceHandle, *is_mig = 0, unsigned *is_mig)
+ANSWERS(nvmlDeviceGetMigMode, *current = *pending = 0, unsigned *current, unsigned *pending)
+ANSWERS(nvmlDeviceGetEccMode, *current = *pending = 1, unsigned *current, unsigned *pending)
+ANSWERS(nvmlDeviceGetTotalEccErrors, *count = 0, int type, int since, unsigned long long *count)
+ANSWERS(nvmlDeviceGetMemoryErrorCounter, *count = 0, int type, int since, int place, unsigned long long *count)
+ANSWERS(nvmlDeviceGetRemappedRows, *corrected = *uncorrected = *is_pending = *has_failed = 0, unsigned *corrected,
+        unsigned *uncorrected, unsigned *is_pending, unsigned *has_failed)
+ANSWERS(nvmlDeviceGetGraphicsRunningProcesses, *count = 0, unsigned *count, void *entries)
+ALSO_CALLED(nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses)
+ALSO_CALLED(nvmlDeviceGetGraphicsRunningProcesses_v3, nvmlDeviceGetGraphicsRunningProcesses)
+
+// Health checks ask which action the GPU needs to recover. The answer 0 means none.
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields) {
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        bool is_known = field->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
+        *field = (nvmlFieldValue_t){field->fieldId, field->scopeId, .valueType = NVML_VALUE_TYPE_UNSIGNED_INT,
+                                    .nvmlReturn = is_known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED};
+    }
+    return NVML_SUCCESS;
+}
+
+// What a card answers that has no peer access, no NVLink, no fan, and no such label or counter.
 
 nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, int capability,
                                     nvmlGpuP2PStatus_t *status) {
@@ -101,11 +304,25 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, int 
 #define NOT_SUPPORTED(call) \
     nvmlReturn_t call(nvmlDevice_t device, ...) { return NVML_ERROR_NOT_SUPPORTED; }
 
-NOT_SUPPORTED(nvmlDeviceGetFieldValues)
+NOT_SUPPORTED(nvmlDeviceGetDecoderUtilization)
+NOT_SUPPORTED(nvmlDeviceGetEncoderUtilization)
+NOT_SUPPORTED(nvmlDeviceGetFanSpeed)
+NOT_SUPPORTED(nvmlDeviceGetFanSpeed_v2)
 NOT_SUPPORTED(nvmlDeviceGetGpuFabricInfoV)
+NOT_SUPPORTED(nvmlDeviceGetNumaNodeId)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkCapability)
+NOT_SUPPORTED(nvmlDeviceGetNvLinkErrorCounter)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkRemoteDeviceType)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 NOT_SUPPORTED(nvmlDeviceGetNvLinkState)
+NOT_SUPPORTED(nvmlDeviceGetNvLinkVersion)
+NOT_SUPPORTED(nvmlDeviceGetPcieThroughput)
 NOT_SUPPORTED(nvmlDeviceGetPlatformInfo)
+NOT_SUPPORTED(nvmlDeviceGetProcessUtilization)
+NOT_SUPPORTED(nvmlDeviceGetRetiredPages)
+NOT_SUPPORTED(nvmlDeviceGetRetiredPagesPendingStatus)
+NOT_SUPPORTED(nvmlDeviceGetSerial)
+NOT_SUPPORTED(nvmlDeviceGetTemperatureThreshold)
+NOT_SUPPORTED(nvmlDeviceGetTotalEnergyConsumption)
+NOT_SUPPORTED(nvmlDeviceGetVbiosVersion)

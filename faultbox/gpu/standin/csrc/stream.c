@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "capture.h"
+#include "context.h"
 #include "device.h"
 #include "lock.h"
 #include "node.h"
@@ -45,7 +46,7 @@ static void *serve(void *argument) {
         Task *task = stream->first;
         stream->first = task->next;
         unlock();
-        task->run(task->arguments);
+        if (!simgpu_context_error()) task->run(task->arguments);
         free(task);
         lock();
         stream->completed++;
@@ -69,6 +70,7 @@ static void start_serving(Stream *stream) {
 }
 
 cudaError_t stream_enqueue(cudaStream_t handle, void (*run)(void *arguments), const void *arguments, size_t size) {
+    if (simgpu_context_error()) return simgpu_context_error();
     if (capture_includes(handle)) return capture_add(handle, (Action){RUN_TASK, run, arguments, .size = size});
     Stream *stream = resolve(handle);
     Task *task = allocate(sizeof *task + size);
@@ -111,10 +113,17 @@ bool mark_reached(Mark mark) {
     return reached;
 }
 
-void mark_await(Mark mark) {
+cudaError_t mark_query(Mark mark) {
+    bool reached = mark_reached(mark);
+    cudaError_t error = simgpu_context_error();
+    return error || reached ? error : cudaErrorNotReady;
+}
+
+cudaError_t mark_await(Mark mark) {
     lock();
-    while (mark.stream && mark.stream->completed < mark.position) await_change();
+    while (mark.stream && mark.stream->completed < mark.position && !simgpu_context_error()) await_change();
     unlock();
+    return simgpu_context_error();
 }
 
 static void run_wait(void *mark) { mark_await(*(Mark *)mark); }
@@ -165,14 +174,13 @@ static cudaError_t forbid_looking_at(cudaStream_t stream) {
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
     cudaError_t refusal = forbid_looking_at(stream);
     if (refusal) return refusal;
-    return mark_reached(stream_end(stream)) ? cudaSuccess : cudaErrorNotReady;
+    return mark_query(stream_end(stream));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     cudaError_t refusal = forbid_looking_at(stream);
     if (refusal) return refusal;
-    mark_await(stream_end(stream));
-    return cudaSuccess;
+    return mark_await(stream_end(stream));
 }
 
 void streams_await_all(void) {
@@ -187,5 +195,5 @@ cudaError_t cudaDeviceSynchronize(void) {
     cudaError_t refusal = capture_forbid_on_device();
     if (refusal) return refusal;
     streams_await_all();
-    return cudaSuccess;
+    return simgpu_context_error();
 }

@@ -27,4 +27,7 @@ void streams_await_all(void);
 
 Mark stream_end(cudaStream_t stream);
 bool mark_reached(Mark mark);
-void mark_await(Mark mark);
+
+// These two return the context's error if it is broken. The first returns cudaErrorNotReady before the mark is reached.
+cudaError_t mark_query(Mark mark);
+cudaError_t mark_await(Mark mark);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "ledger.h"
 #include "lock.h"
 #include "memory.h"
 #include "stop.h"
