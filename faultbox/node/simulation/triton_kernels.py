@@ -51,13 +51,22 @@ def _fill_libdevice(libdevice: Any) -> None:
 
 
 def _adapt(interpreter: Any) -> None:
+    """torch imports it in every job, so a release that has changed may stop only the jobs that launch a kernel."""
+    try:
+        _adapt_known_release(interpreter)
+    except AttributeError as error:
+        reason = f"faultbox does not know this release of Triton: {error}"
+        interpreter.GridExecutor.__call__ = lambda kernel, *arguments, **keywords: _refuse(kernel, reason)
+
+
+def _adapt_known_release(interpreter: Any) -> None:
     from . import triton_numbers
 
     triton_numbers.correct(interpreter)
     # The GPU's memory is the host's, so the kernel can work on it in place.
     interpreter.GridExecutor._init_args_hst = lambda self, arguments, keywords: (arguments, keywords)
     interpreter.GridExecutor._restore_args_dev = lambda *arguments: None
-    interpreter.InterpretedFunction.run = _as_on_a_gpu(interpreter.InterpretedFunction.run)
+    interpreter.GridExecutor.__call__ = _as_on_a_gpu(interpreter.GridExecutor.__call__)
     builder = interpreter.interpreter_builder
     for name, pointers, mask in (("masked_load", 0, 1), ("masked_store", 0, 2), ("atomic_rmw", 1, 3)):
         setattr(builder, f"create_{name}", _within_memory(getattr(builder, f"create_{name}"), pointers, mask))
@@ -65,7 +74,7 @@ def _adapt(interpreter: Any) -> None:
 
 def _as_on_a_gpu(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
-    def launch(kernel: Any, *arguments: Any, grid: Any, **keywords: Any) -> Any:
+    def launch(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
         import numpy
         import torch
 
@@ -78,9 +87,10 @@ def _as_on_a_gpu(run: Callable[..., Any]) -> Callable[..., Any]:
             _refuse(kernel, "a CUDA graph cannot hold it, so turn graphs off")
         note(INTERPRETED)
         torch.cuda.current_stream().synchronize()
+        grid, kernel.grid = kernel.grid, _with_plain_numbers(kernel.grid, kernel, arguments, keywords)
         try:
             with _launching, numpy.errstate(all="ignore"):
-                return run(kernel, *arguments, grid=_with_plain_numbers(grid, kernel, arguments, keywords), **keywords)
+                return run(kernel, *arguments, **keywords)
         except _IllegalAddress:
             _stand_in().simgpu_break_context(_ILLEGAL_ADDRESS)
             return None
@@ -88,6 +98,8 @@ def _as_on_a_gpu(run: Callable[..., Any]) -> Callable[..., Any]:
             while isinstance(error.__cause__, Exception):
                 error = error.__cause__
             _refuse(kernel, f"the interpreter raised {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+        finally:
+            kernel.grid = grid
 
     return launch
 
