@@ -27,6 +27,7 @@ def test_a_campaign_passes_and_says_what_it_drew(faultbox):
 
 
 @pytest.mark.job
+@pytest.mark.slow
 def test_a_failure_is_shrunk_to_a_scenario_that_fails_by_itself(faultbox, tmp_path):
     (tmp_path / "train.py").write_text((ROOT / "tests/scenarios/recovery/train.py").read_text())
     job = {"nodes": 2, "script": "train.py", "args": ["starts-again"], "max_restarts": 1, "shared": ["checkpoints"]}

@@ -66,8 +66,8 @@ def test_many_groups_fit_in_a_nodes_shared_memory_and_take_what_is_reckoned(run,
 @pytest.mark.parametrize(
     "example",
     [
-        *("plain-ddp", "hf-trainer", "deepspeed"),
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("lightning", "megatron", "torchtitan")),
+        *("plain-ddp", "hf-trainer"),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("deepspeed", "lightning", "megatron", "torchtitan")),
     ],
 )
 def test_each_example_is_healthy_and_its_three_faults_are_found(faultbox, built_nccl, example):

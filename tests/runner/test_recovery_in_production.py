@@ -5,7 +5,7 @@ import pytest
 from benchmarks.recovery import JOBS, under_faultbox, under_plain_torchrun
 
 RECOVER = {"resumes on Gloo", "resumes on NCCL", "gets a new store from c10d"}
-QUICK = {"resumes on Gloo", "keeps the stale store"}
+QUICK = {"resumes on Gloo"}
 
 
 @pytest.mark.parametrize(
