@@ -8,10 +8,11 @@ import pkgutil
 from functools import cache
 from importlib.metadata import entry_points
 
-from faultbox.faults.base import Fault, MidRunFault, NotFired, RankFault, Stage
+from faultbox.faults.base import Fault, MidRunFault, RankFault
 from faultbox.faults.drawing import Dice, Keys, NotDrawn, Traces, WayBack, require
 from faultbox.faults.known_job import KnownJob
 from faultbox.faults.setup import Setup
+from faultbox.faults.stage import NotFired, Stage
 from faultbox.model.needs import Need
 from faultbox.plumbing.errors import InputError
 

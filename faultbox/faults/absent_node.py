@@ -1,5 +1,6 @@
 from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
-from faultbox.faults.base import need_launch_on_each_node, need_peers, nodes_awaited
+from faultbox.faults.base import need_launch_on_each_node, need_peers
+from faultbox.faults.stage import nodes_awaited
 from faultbox.model.job import Index, Job
 
 

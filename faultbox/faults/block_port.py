@@ -1,5 +1,6 @@
 from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
-from faultbox.faults.base import need_peers, reaches
+from faultbox.faults.base import need_peers
+from faultbox.faults.stage import reaches
 from faultbox.model.job import Job
 
 

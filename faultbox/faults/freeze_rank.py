@@ -1,7 +1,7 @@
 import signal
 
 from faultbox.faults import Dice, Keys, NotFired, RankFault, Stage, WayBack
-from faultbox.faults.base import wait_until
+from faultbox.faults.stage import wait_until
 from faultbox.model.job import Seconds
 
 

@@ -1,5 +1,6 @@
 from faultbox.faults import Dice, Keys, NotFired, Stage, WayBack
-from faultbox.faults.base import NodeFault, need_torchrun, wait_until
+from faultbox.faults.base import NodeFault, need_torchrun
+from faultbox.faults.stage import wait_until
 from faultbox.model.job import Index, Invalid, Job, Seconds
 
 

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
-from faultbox.faults.base import wait_until
+from faultbox.faults.stage import wait_until
 from faultbox.model.job import DEFAULT_MASTER_PORT, Index, Port
 
 

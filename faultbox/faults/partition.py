@@ -1,5 +1,6 @@
 from faultbox.faults import NotFired, Stage
-from faultbox.faults.base import NetworkFault, reaches
+from faultbox.faults.base import NetworkFault
+from faultbox.faults.stage import reaches
 
 
 class Partition(NetworkFault, tag="partition", kw_only=True, frozen=True):

@@ -1,7 +1,8 @@
 import signal
 
 from faultbox.faults import NotFired, Stage, WayBack
-from faultbox.faults.base import NodeFault, wait_until
+from faultbox.faults.base import NodeFault
+from faultbox.faults.stage import wait_until
 
 _SECONDS_TO_PASS_IT_ON = 2
 

@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from faultbox.faults import KnownJob, MidRunFault, NotFired, Stage, Traces
-from faultbox.faults.base import need_torchrun, wait_until
+from faultbox.faults.base import need_torchrun
+from faultbox.faults.stage import wait_until
 from faultbox.model.job import Job
 
 

@@ -44,6 +44,10 @@ class Setup:
         """Some rank will ask for a GPU that its node does not show."""
         return any(node.gpus < self.job.ranks_per_node for node in self.nodes)
 
+    @property
+    def starting_ranks(self) -> int:
+        return sum(node.starts for node in self.nodes) * self.job.ranks_per_node
+
     def chosen(self, node: int | None) -> list[NodeSetup]:
         """That node, or all of them for None."""
         return self.nodes if node is None else [self.nodes[node]]

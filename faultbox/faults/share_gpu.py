@@ -1,5 +1,6 @@
 from faultbox.faults import Fault, Need, NotFired, Setup, Stage
-from faultbox.faults.base import joining_with, need_torchrun
+from faultbox.faults.base import need_torchrun
+from faultbox.faults.stage import joining_with
 from faultbox.model.job import Index, Invalid, Job
 
 

@@ -1,5 +1,5 @@
 from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
-from faultbox.faults.base import joining_with, reaches
+from faultbox.faults.stage import joining_with, reaches
 from faultbox.model.interface_names import INTERFACE_VARIABLE
 from faultbox.model.job import DEAD_ENDS, ISOLATED, Index, Invalid, Job, NicName
 

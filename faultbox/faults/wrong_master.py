@@ -1,7 +1,8 @@
 from typing import Literal
 
 from faultbox.faults import Dice, Fault, Keys, Need, NotFired, Setup, Stage
-from faultbox.faults.base import need_launch_on_each_node, need_peers, reaches
+from faultbox.faults.base import need_launch_on_each_node, need_peers
+from faultbox.faults.stage import reaches
 from faultbox.model.job import Index, Invalid, Job
 
 

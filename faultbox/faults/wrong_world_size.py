@@ -3,7 +3,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from faultbox.faults import Dice, Fault, Keys, NotFired, Setup, Stage
-from faultbox.faults.base import need_launch_on_each_node, nodes_awaited
+from faultbox.faults.base import need_launch_on_each_node
+from faultbox.faults.stage import nodes_awaited
 from faultbox.model.job import Job
 
 

@@ -43,7 +43,7 @@ class Gates:
         heal: Callable[[MidRunFault], None],
     ) -> None:
         self._job, self._live, self._hurry, self._fire, self._heal = setup.job, live, hurry, fire, heal
-        self._expected = sum(node.starts for node in setup.nodes) * setup.job.ranks_per_node
+        self._expected = setup.starting_ranks
         self._pending: dict[str, list[MidRunFault]] = {FIRST_INIT: []} if setup.hangs_in_init else {}
         for fault in in_mid_run(faults):
             self._pending.setdefault(fault.point, []).append(fault)

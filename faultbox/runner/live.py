@@ -12,7 +12,7 @@ from pathlib import Path
 from faultbox.bundle.line_order import LineOrder
 from faultbox.detect.records.folding import Words
 from faultbox.detect.records.growing_log import GrowingLog
-from faultbox.faults.base import Report
+from faultbox.faults.stage import Report
 from faultbox.model.signals import SIGKILL
 from faultbox.model.vitals import Vitals
 from faultbox.node import messages

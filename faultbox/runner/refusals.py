@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from faultbox.faults import Fault, MidRunFault
-from faultbox.faults.base import Report
+from faultbox.faults.stage import Report
 from faultbox.model.job import Job
 from faultbox.node.protocol import LASTING_SAVE, points_of_save
 

@@ -153,7 +153,7 @@ def _note_what_ran(plan: Plan, closed: ClosedEvidence, bundle: Bundle, result: R
 
 def _ranks_escaped(plan: Plan, live: LiveJob) -> str:
     """Whatever else went wrong may follow from that."""
-    wanted = sum(node.starts for node in plan.setup.nodes) * plan.scenario.job.ranks_per_node
+    wanted = plan.setup.starting_ranks
     seen = f"faultbox saw {len(live.ranks)} of the job's {wanted} ranks: {live.escape}"
     return seen if live.escape and len(live.ranks) < wanted else ""
 

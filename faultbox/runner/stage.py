@@ -10,7 +10,8 @@ import msgspec
 
 from faultbox.bundle.records import Injection
 from faultbox.faults import Fault, MidRunFault, NotFired
-from faultbox.faults.base import Report, in_mid_run
+from faultbox.faults.base import in_mid_run
+from faultbox.faults.stage import Report
 from faultbox.model.evidence import LAUNCHER_LOG, Node
 from faultbox.model.job import Job
 from faultbox.model.pods import Pod

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from faultbox.faults.base import Report
+from faultbox.faults.stage import Report
 from faultbox.model.recovery import Disturbance, Fingerprint, State, Step, Training
 from faultbox.node.hooks.state.fingerprints import digest
 from faultbox.node.protocol import Part, RankFingerprint
